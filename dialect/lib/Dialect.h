@@ -1,0 +1,6 @@
+// The castir dialect.
+#pragma once
+
+#include "mlir/IR/Dialect.h"
+
+#include "Dialect.h.inc"

@@ -1,0 +1,3 @@
+#include "Bindings.h"
+
+void castir::bindConstants(nanobind::module_ m) {}

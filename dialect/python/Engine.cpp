@@ -1,0 +1,3 @@
+#include "Bindings.h"
+
+void castir::bindEngine(nanobind::module_ m) {}

@@ -1,0 +1,3 @@
+#include "Bindings.h"
+
+void castir::bindExtensible(nanobind::module_ m) {}

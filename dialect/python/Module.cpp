@@ -1,0 +1,11 @@
+#include "Bindings.h"
+
+NB_MODULE(_native, m) {
+  castir::bindConstants(m.def_submodule("constants"));
+  castir::bindDialect(m.def_submodule("dialect"));
+  castir::bindEngine(m.def_submodule("engine"));
+  castir::bindExtensible(m.def_submodule("extensible"));
+  castir::bindRewrite(m.def_submodule("rewrite"));
+  castir::bindTransforms(m.def_submodule("transforms"));
+  castir::bindValues(m.def_submodule("values"));
+}

@@ -1,0 +1,3 @@
+#include "Bindings.h"
+
+void castir::bindRewrite(nanobind::module_ m) {}

@@ -1,0 +1,3 @@
+#include "Bindings.h"
+
+void castir::bindTransforms(nanobind::module_ m) {}

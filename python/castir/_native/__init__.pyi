@@ -1,0 +1,1 @@
+"""The extension module: the C++ dialect, and access to what MLIR's bindings lack."""

@@ -1,0 +1,74 @@
+"""`Context`: an `ir.Context` with castir's dialect, its casters and a default location."""
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from mlir import ir
+
+from castir._native import dialect as native
+
+# Layers above register here what each new Context needs: their casters, their dialects.
+on_create: list[Callable[["Context"], None]] = []
+live_contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
+
+
+class _Entered(threading.local):
+    def __init__(self) -> None:
+        # One item for each `with Context` of this thread: the location that it entered, if any.
+        self.locations: list[ir.Location | None] = []
+
+
+_entered = _Entered()
+
+
+class Context(ir.Context):
+    """An `ir.Context` in which element types are dtypes and values have operators.
+
+    Entering it also enters an unknown location. `load_on_create_dialects` names the dialects to
+    load besides castir's; the default is all of them. MLIR's own threads are off, since they would
+    wait for the GIL in Python passes and verifiers, and do not survive a fork.
+
+    >>> import castir as ct
+    >>> with ct.Context():
+    ...     ir.Type.parse("!castir.packed<2 x i4>").lanes
+    2
+    """
+
+    def __init__(self, load_on_create_dialects: Sequence[str] | None = None) -> None:
+        super().__init__(load_on_create_dialects)  # type: ignore[call-arg]
+        self.enable_multithreading(False)
+        native.load(self)
+        self._cache: dict[Any, Any] = {}
+        self._depth = 0
+        live_contexts.add(self)
+        for hook in on_create:
+            hook(self)
+
+    @property
+    def cache(self) -> dict[Any, Any]:
+        """Room for types, attributes and locations of this context, kept while it is entered.
+
+        They refer to the context in a way that the garbage collector cannot see, so keeping them
+        any longer would leak it.
+        """
+        return self._cache if self._depth else {}
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        location = None
+        if ir.Location.current is None:
+            location = ir.Location.unknown(self)
+            location.__enter__()
+        _entered.locations.append(location)
+        self._depth += 1
+        return self
+
+    def __exit__(self, exc_type: object, exc_value: object, traceback: object) -> None:
+        if (location := _entered.locations.pop()) is not None:
+            location.__exit__(None, None, None)
+        super().__exit__(None, None, None)
+        self._depth -= 1
+        if not self._depth:
+            self._cache.clear()
