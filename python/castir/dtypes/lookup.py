@@ -190,7 +190,8 @@ def _unknown_name(text: str) -> str:
     spellings = {name.lower(): d for name, d in BY_MLIR_NAME.items()}
     spellings |= {d.name: d for d in SCALARS + MX_FORMATS}
     match = _LANES.fullmatch(text)
-    stem, lanes = (match[1], f"x{match[2]}") if match and "comple" not in text else (text, "")
+    has_lanes = match and not match[1].endswith("comple")  # The x of "complex" marks none.
+    stem, lanes = (match[1], f"x{match[2]}") if match and has_lanes else (text, "")
     stem = re.sub("^fp", "float", stem.strip().lower().rpartition(".")[2][:80])
     nearest = difflib.get_close_matches(stem, spellings, n=1, cutoff=0.5)
     if nearest:
