@@ -1,3 +1,7 @@
 #include "Bindings.h"
 
-void castir::bindExtensible(nanobind::module_ m) {}
+namespace castir {
+void bindTooling(nanobind::module_ m);
+}
+
+void castir::bindExtensible(nanobind::module_ m) { bindTooling(m); }

@@ -1,0 +1,133 @@
+#include "Tooling.h"
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Pass.h"
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+using namespace mlir;
+
+static const PassRegistryEntry *lookUp(StringRef name) {
+  if (const PassRegistryEntry *pipeline = PassPipelineInfo::lookup(name))
+    return pipeline;
+  return PassInfo::lookup(name);
+}
+
+bool castir::isPass(const std::string &name) { return lookUp(name); }
+
+std::optional<std::string> castir::addPass(MlirPassManager manager, const std::string &name,
+                                           const std::string &options) {
+  std::string message;
+  unwrap(manager)->setNesting(OpPassManager::Nesting::Implicit);
+  auto report = [&](const Twine &text) { return message += text.str(), failure(); };
+  if (succeeded(lookUp(name)->addToPipeline(*unwrap(manager), options, report)))
+    return std::nullopt;
+  return message;
+}
+
+void castir::printPasses() {
+  printRegisteredPasses();
+  llvm::outs().flush();
+}
+
+bool castir::isIsolated(MlirOperation op) {
+  return unwrap(op)->hasTrait<OpTrait::IsIsolatedFromAbove>();
+}
+
+// Whether the bytes at `address` are mapped. The kernel reports what would kill us to try.
+static bool isReadable(const void *address, size_t size) {
+  char copy[sizeof(Operation)];
+  static int ends[2];
+  static pid_t owner = 0;
+  if (owner != getpid()) { // A forked child must not share the pipe.
+    if (pipe(ends) != 0)
+      return true;
+    owner = getpid();
+    for (int end : ends)
+      fcntl(end, F_SETFD, FD_CLOEXEC);
+  }
+  ssize_t written = write(ends[1], address, size);
+  return written > 0 && read(ends[0], copy, written) == ssize_t(size);
+}
+
+bool castir::isLive(MlirOperation handle, MlirContext context) {
+  Operation *op = unwrap(handle);
+  if (!isReadable(op, sizeof(Operation)))
+    return false;
+  // An op is unlinked before it is freed, so no neighbour points back at a dead one.
+  if (!op->getBlock())
+    return op->getName() == OperationName(ModuleOp::getOperationName(), unwrap(context)) &&
+           isReadable(op + 1, sizeof(Operation)) && op->getNumRegions() == 1 &&
+           !op->getRegion(0).empty();
+  using Link = std::array<const void *, 2>; // A list node: the previous one, then the next.
+  const Link *next = static_cast<const Link *>((*reinterpret_cast<const Link *>(op))[1]);
+  // The low bits of the pointer to the previous node are flags.
+  return isReadable(next, sizeof(Link)) && (uintptr_t((*next)[0]) & ~uintptr_t(7)) == uintptr_t(op);
+}
+
+std::vector<std::string> castir::dialectsIn(MlirOperation root) {
+  llvm::SmallSetVector<StringRef, 16> names;
+  AttrTypeWalker walker;
+  walker.addWalk([&](Type type) { names.insert(type.getDialect().getNamespace()); });
+  walker.addWalk([&](Attribute value) { names.insert(value.getDialect().getNamespace()); });
+  unwrap(root)->walk([&](Operation *op) {
+    names.insert(op->getName().getDialectNamespace());
+    walker.walk(op->getAttrDictionary());
+    for (Type type : op->getResultTypes())
+      walker.walk(type);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        for (Type type : block.getArgumentTypes())
+          walker.walk(type);
+  });
+  return {names.begin(), names.end()};
+}
+
+std::vector<std::string> castir::loadedDialects(MlirContext context) {
+  std::vector<std::string> names;
+  for (Dialect *dialect : unwrap(context)->getLoadedDialects())
+    names.push_back(dialect->getNamespace().str());
+  return names;
+}
+
+struct castir::Source {
+  MLIRContext *context;
+  std::shared_ptr<llvm::SourceMgr> files = std::make_shared<llvm::SourceMgr>();
+  std::optional<SourceMgrDiagnosticHandler> printer;
+  std::optional<SourceMgrDiagnosticVerifierHandler> verifier;
+};
+
+castir::Source *castir::openSource(MlirContext context, const std::string &name,
+                                   const std::string &text, bool verify, bool onlyExpected) {
+  using Level = SourceMgrDiagnosticVerifierHandler::Level;
+  auto *source = new Source{unwrap(context)};
+  source->files->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name), SMLoc());
+  if (verify)
+    source->verifier.emplace(*source->files, source->context,
+                             onlyExpected ? Level::OnlyExpected : Level::All);
+  else
+    source->printer.emplace(*source->files, source->context);
+  return source;
+}
+
+MlirOperation castir::parseSource(Source *source, bool implicitModule) {
+  ParserConfig config(source->context);
+  if (implicitModule)
+    return wrap(parseSourceFile<ModuleOp>(source->files, config).release().getOperation());
+  return wrap(parseSourceFile(source->files, config).release());
+}
+
+bool castir::closeSource(Source *source) {
+  std::unique_ptr<Source> owner(source);
+  return !source->verifier || succeeded(source->verifier->verify());
+}
+
+void castir::printOpOnDiagnostic(MlirContext context, bool enable) {
+  unwrap(context)->printOpOnDiagnostic(enable);
+}

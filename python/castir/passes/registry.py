@@ -1,0 +1,49 @@
+"""The lowerings that take users' dialects to ones that `compile` knows."""
+
+from mlir import ir
+
+from castir._native import extensible as tooling
+from castir.errors import CompileError, entry_point
+from castir.passes.handles import live_operation
+from castir.passes.manager import Pass, Runner, plan, register_pass
+
+# By the dialect's name, in the order in which they run.
+lowerings: dict[str, dict[object, Pass]] = {}
+_MOST_ROUNDS = 16
+
+
+@entry_point
+def register_lowering(dialect: str, lowering: Pass) -> None:
+    """Have `compile` and `jit` run `lowering` on modules that use the dialect of that name.
+
+    It runs after the dialect's earlier lowerings, and replaces one of the same function name.
+    """
+    plan([lowering], "builtin.module")
+    name = getattr(lowering, "__qualname__", "<lambda>")
+    key = repr(lowering) if name.endswith("<lambda>") else (lowering.__module__, name)
+    lowerings.setdefault(dialect, {})[key] = lowering
+
+
+def _lowerable(op: ir.Operation) -> list[str]:
+    used = tooling.dialects_in(op) if lowerings else ()
+    return [name for name in lowerings if name in used]
+
+
+def lowerings_for(module: ir.Module | ir.Operation) -> list[Pass]:
+    """Return the passes that lower the users' dialects in `module`: none, if it has none."""
+    return [lower_dialects] if _lowerable(live_operation(module)) else []
+
+
+@register_pass("castir-lower-dialects")
+def lower_dialects(module: ir.Operation) -> None:
+    """Run the registered lowering of each dialect in the module, and of those that they produce."""
+    for _ in range(_MOST_ROUNDS):
+        if not (names := _lowerable(module)):
+            return
+        for name in names:
+            Runner().run(module, plan(lowerings[name].values(), module.name))
+        # What is left where nothing new appears is for the caller to refuse or to ignore.
+        if len(names) == 1 and _lowerable(module) == names:
+            return
+    if _lowerable(module) != names:
+        raise CompileError(f"the lowerings of {', '.join(names)} keep producing each other's ops")
