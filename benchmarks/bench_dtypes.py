@@ -14,6 +14,11 @@ DESCRIPTIONS = {
     "a name with lanes": "float32x4",
     "a NumPy dtype": np.dtype("float8_e4m3fn"),
 }
+DENSE_BYTES = ("float32", "bfloat16", "int4")
+SMALL_PAGES = (
+    "MLIR allocates a dense attribute's memory itself, in small pages, and their faults take most "
+    "of the time; NumPy asks for huge pages, as castir does for a resource."
+)
 
 
 def our_lookup(description):
@@ -95,7 +100,9 @@ def comparisons():
     ):
         for name, side in (("to_attr", our_to_attr), ("from_attr", our_from_attr)):
             ours, peer = partial(side, numpy_dtype, resource), partial(copy, numpy_dtype)
-            yield Comparison(f"{name} of 64 MB of {label}", ours, "ndarray.copy", peer, 1 / 3)
+            note = SMALL_PAGES if name == "to_attr" and label in DENSE_BYTES else ""
+            title = f"{name} of 64 MB of {label}"
+            yield Comparison(title, ours, "ndarray.copy", peer, target=1 / 3, note=note)
 
 
 if __name__ == "__main__":

@@ -163,6 +163,14 @@ def test_unused_bits_do_not_matter(context, resource):
     assert ct.to_attr(dirty.view("int4")[0]) == ir.Attribute.parse("-1 : i4")
 
 
+@pytest.mark.parametrize("name", ["int8", "float32", "complex64", "complex128"])
+def test_large_arrays_near_a_splat(context, name):
+    values = np.zeros(5000, name)
+    assert ct.to_attr(values).is_splat
+    values[17] = -1 if name == "int8" else -0.0
+    assert_same(ct.from_attr(ct.to_attr(values)), values)
+
+
 def test_a_broadcast_array_is_not_expanded(context):
     attribute = ct.to_attr(np.broadcast_to(1.5, (10**6, 10**6)), "bfloat16")
     assert str(attribute) == "dense<1.500000e+00> : tensor<1000000x1000000xbf16>"
@@ -198,6 +206,7 @@ def test_resource_names(context):
     assert str(ct.to_attr(packed, context=ct.Context([]))) == str(ct.to_attr(packed))
     names = ["w", "w", "layer.0/q", 'a "b"\n', "größe", "0"]
     attributes = [ct.to_attr([i], resource=name) for i, name in enumerate(names)]
+    assert isinstance(attributes[0], ir.DenseResourceElementsAttr)
     assert str(attributes[0]) == "dense_resource<w> : tensor<1xi64>"
     for source in (str(module_with(attributes)), as_bytecode(module_with(attributes))):
         assert np.concatenate(read_all(source)).tolist() == list(range(len(names)))

@@ -54,6 +54,8 @@ def test_signless_and_given_types():
     assert str(ct.to_attr([5, 6], ir.Type.parse("si8"))) == "dense<[5, 6]> : tensor<2xsi8>"
     vectors = ct.to_attr([[200, 1]], "uint8x2", signless=True)
     assert ct.from_attr(vectors, "uint8").tolist() == [[200, 1]]
+    with pytest.raises(TypeError, match="got an MLIR DenseIntElementsAttr"):
+        ct.to_attr(ct.to_attr([1]))
     with pytest.raises(ValueError, match="another context"):
         ct.to_attr(5, ir.IndexType.get(), context=ct.Context([]))
 
@@ -76,6 +78,10 @@ def test_floats_round_as_numpy_does_until_they_overflow(d):
     largest, step = float(info.max), 2.0 ** (info.maxexp - 1 - info.nmant)
     values = np.geomspace(float(info.smallest_subnormal), largest + 0.49 * step, 500)
     assert ct.from_attr(ct.to_attr(values, d)).tobytes() == values.astype(d).tobytes()
+    # Numbers take a path of their own. Beside a tie, rounding twice goes wrong.
+    ties = (1 + np.array([1, 3]) * 2.0 ** -(info.nmant + 1))[:, None] + [-1e-12, 0, 1e-12]
+    for value in [*ties.ravel().tolist(), *values[::25].tolist(), 3, True]:
+        assert ct.from_attr(ct.to_attr(value, d)).tobytes() == np.array(value).astype(d).tobytes()
     for value in (largest + 0.51 * step, -largest - 0.51 * step, 1e300, 10**400):
         with pytest.raises(OverflowError, match=f"does not fit {d}"):
             ct.to_attr(value, d)

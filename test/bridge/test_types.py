@@ -12,6 +12,12 @@ LANES = [d.with_lanes(8) for d in SCALARS if not d.is_complex]
 POINT = np.dtype([("x", "i2"), ("y", "i2")])
 
 
+@pytest.fixture(autouse=True)
+def own_registrations(monkeypatch):
+    """Keep the types that a test registers from the tests that follow it."""
+    monkeypatch.setattr("castir.bridge.types._user_makers", {})
+
+
 @pytest.mark.parametrize("kind", [ir.Context, ct.Context])
 def test_every_dtype_goes_both_ways(kind):
     context = kind(load_on_create_dialects=[])
@@ -139,6 +145,17 @@ def test_registration_cannot_override_or_misfire(context):
     ct.register_dtype("V3", lambda: "f32")
     with pytest.raises(ct.DTypeError, match=r"must return an ir\.Type"):
         ct.to_mlir(np.dtype("V3"))
+
+
+def test_registered_dtype_of_the_wrong_size_or_replaced(context):
+    old = ct.register_dtype("V5", lambda: ir.IntegerType.get_signless(128), name="wide")
+    with pytest.raises(ValueError, match="needs 5 bytes as wide, but has 16"):
+        ct.from_attr(ir.Attribute.parse("1 : i128"))
+    new = ct.register_dtype("V16", lambda: ir.IntegerType.get_signless(128), name="wide")
+    assert ct.from_attr(ir.Attribute.parse("1 : i128")).tobytes() == (1).to_bytes(16, "little")
+    assert ct.dtype("wide") is new is ct.result_type(new, new)
+    with pytest.raises(ct.DTypeError, match="took over its name"):
+        ct.to_mlir(old)
 
 
 def test_a_tensor_cannot_hold_every_registered_type(context):

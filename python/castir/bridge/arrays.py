@@ -1,4 +1,4 @@
-"""Users' data as NumPy arrays of a given dtype: rounded if need be, but never wrapped or clipped."""
+"""Users' data as NumPy arrays of a given dtype: rounded if need be, never wrapped or clipped."""
 
 import math
 import sys
@@ -12,6 +12,7 @@ from castir.dtypes import DType, dtype
 from castir.errors import DTypeError
 
 Array = NDArray[Any]
+_finfo: Any = ml_dtypes.finfo  # It has no annotations.
 
 # Exact supersets that NumPy itself computes on, since ml_dtypes lacks some casts between its types.
 _WIDE = {"i": np.int8, "u": np.uint8, "f": np.float32, "c": np.complex64}
@@ -22,7 +23,7 @@ class RangeError(DTypeError, OverflowError):
 
 
 def as_array(value: object) -> Array:
-    """Return `value` as an array. Python ints that no one NumPy type holds stay exact, as objects."""
+    """Return `value` as an array. Python ints that NumPy would round stay exact, as objects."""
     if isinstance(value, np.ndarray | np.generic):
         if np.any(getattr(value, "_mask", False)):
             raise ValueError("a constant cannot have masked elements; call filled() first")
@@ -108,8 +109,12 @@ def native_order(array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
-def integer_range(d: DType) -> tuple[int, int]:
-    """Return the least and the greatest value of a bool or integer dtype."""
+def plain_range(d: DType) -> tuple[float, float]:
+    """Return bounds within which a number fits a real dtype. They are exact for an integer one."""
+    if d.is_floating_point:
+        # No further than f64 holds every integer, so that an int is rounded only once.
+        info = _finfo(d.numpy)
+        return max(float(info.min), -(2.0**53)), min(float(info.max), 2.0**53)
     low = -(1 << (d.value_bits - 1)) if d.is_signed else 0
     return low, low + (1 << d.value_bits) - 1
 
@@ -121,13 +126,13 @@ def _from_objects(array: Array, target: DType) -> Array:
         return np.array([int(x.real) for x in array.flat], dtype=object).reshape(array.shape)
     wide = np.complex128 if any(map(np.iscomplexobj, array.flat)) else np.float64
     try:
-        return array.astype(np.longdouble if target.value_bits == 80 else wide)
+        return array.astype(np.result_type(wide, (target.component or target).numpy))
     except (OverflowError, ValueError):
         raise RangeError(f"an integer does not fit {target}: it is out of range") from None
 
 
 def _to_integer(values: Array, target: DType) -> Array:
-    low, high = integer_range(target)
+    low, high = plain_range(target)
     if values.dtype.kind == "f":
         whole = np.isfinite(values) & (np.trunc(values) == values)
         _require(whole, values, target, "it is not whole")
@@ -153,7 +158,7 @@ def _to_float(values: Array, target: DType) -> Array:
         _require(~(values < 0), values, target, "the format has no sign")
     if not form.has_zero:
         _require(values != 0, values, target, "the format has no zero")
-    largest = ml_dtypes.finfo(target.numpy).max
+    largest = _finfo(target.numpy).max
     fits = np.isfinite(result) | ~np.isfinite(values)
     if not form.has_nan:
         # These formats saturate: refuse what would have rounded to the next power of two.

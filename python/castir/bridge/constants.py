@@ -14,8 +14,8 @@ from castir.bridge.arrays import (
     as_array,
     convert,
     element_shape,
-    integer_range,
     natural_dtype,
+    plain_range,
 )
 from castir.bridge.types import current_context, make_type
 from castir.dtypes import SCALARS, DType
@@ -25,9 +25,10 @@ from castir.errors import DTypeError, at_user_line, entry_point
 # The dtypes that a dense attribute can hold, and those that IntegerAttr or FloatAttr can.
 _DENSE = frozenset(d for d in SCALARS if not str(d.mlir_name).startswith("!"))
 _SCALAR = frozenset(d for d in _DENSE if not d.is_complex and has_numpy(d))
-_BY_SCALAR_TYPE: dict[type, DType] = {d.numpy.type: d for d in _SCALAR} | {float: dtypes.float64}
-_INTEGER_RANGES = {d: integer_range(d) for d in _SCALAR if not d.is_floating_point}
-_PYTHON_DEFAULTS: dict[type, DType] = {bool: dtypes.bool, int: dtypes.int64}
+_BY_SCALAR_TYPE: dict[type, DType] = {d.numpy.type: d for d in _SCALAR} | {
+    python: dtypes.dtype(python) for python in (bool, int, float)
+}
+_PLAIN_RANGES = {d: plain_range(d) for d in _SCALAR}
 
 
 def to_attr(
@@ -56,7 +57,7 @@ def to_attr(
             attribute = _plain_scalar(value, dtype, signless, context)
         if attribute is None:
             attribute = _any_constant(value, dtype, resource, signless, context)
-        return attribute.maybe_downcast()
+        return attribute.maybe_downcast() if type(attribute) is ir.Attribute else attribute
     except Exception as error:
         at_user_line(error)
         raise
@@ -65,23 +66,20 @@ def to_attr(
 def _plain_scalar(
     value: Any, dtype: object, signless: bool, context: ir.Context | None
 ) -> ir.Attribute | None:
-    """Return the attribute of a number that needs no conversion, without making an array."""
+    """Return the attribute of a number that plainly fits, without making an array."""
     cls = type(value)
-    if cls in _PYTHON_DEFAULTS:
-        d = _PYTHON_DEFAULTS[cls] if dtype is None else dtypes.dtype(dtype)
-        if d not in _INTEGER_RANGES:
+    own = _BY_SCALAR_TYPE.get(cls)
+    if own is None:
+        return None
+    d = own if dtype is None else dtypes.dtype(dtype)
+    if cls is int or cls is bool or cls is float:
+        if d not in _PLAIN_RANGES or (cls is float and not d.is_floating_point):
             return None
-        low, high = _INTEGER_RANGES[d]
+        low, high = _PLAIN_RANGES[d]
         if not low <= value <= high:
             return None
-        value = value.to_bytes(16, "little", signed=True)
-    elif cls in _BY_SCALAR_TYPE:
-        d = _BY_SCALAR_TYPE[cls]
-        if dtype is not None and dtypes.dtype(dtype) is not d:
-            return None
-        if cls is float:
-            value = np.float64(value)
-    else:
+        value = d.numpy.type(value)
+    elif d is not own:
         return None
     return native.scalar(make_type(d, signless, current_context(context)), value)
 
@@ -97,9 +95,10 @@ def _any_constant(
     shape = element_shape(array, d)
     if resource is not None or d not in _DENSE:
         data = storage.encode(convert(array, d), d)
-        # Bytecode loads only from a buffer that is aligned as its resources are, and malloc gives 16.
+        # Bytecode loads only from a buffer as aligned as its resources, and malloc gives 16.
         alignment = math.gcd(d.itemsize, 16)
-        return native.resource(_tensor(shape, element), resource, data, alignment)
+        made = native.resource(_tensor(shape, element), resource, data, alignment)
+        return ir.DenseResourceElementsAttr(made)  # Upstream has no caster for it.
     if array.size and not any(array.strides):
         one = convert(array[(slice(1),) * array.ndim + (...,)], d)
         if d in _SCALAR and _is_number(value, array):
@@ -115,7 +114,9 @@ def _is_number(value: object, array: Array) -> bool:
 def _describe(
     value: object, dtype: object, signless: bool, context: ir.Context | None
 ) -> tuple[Array, DType, ir.Type]:
-    """Return `value` as an array, with the dtype and the MLIR type that its elements are to have."""
+    """Return `value` as an array, with the dtype and the MLIR type for its elements."""
+    if isinstance(value, (ir.Value, ir.Attribute, ir.Type)):
+        raise DTypeError(f"expected a number or an array, got an MLIR {type(value).__name__}")
     array = as_array(value)
     d = natural_dtype(array) if dtype is None else dtypes.dtype(dtype)
     if not isinstance(dtype, ir.Type):
@@ -135,7 +136,7 @@ def _is_index(mlir_type: ir.Type) -> bool:
 def _tensor(shape: tuple[int, ...], element: ir.Type) -> ir.Type:
     try:
         return ir.RankedTensorType.get(shape, element, loc=ir.Location.unknown(element.context))
-    except ir.MLIRError:
+    except ir.MLIRError:  # type: ignore[attr-defined]
         raise DTypeError(f"a tensor cannot hold elements of type {element}") from None
 
 
@@ -200,30 +201,34 @@ def from_attr(attr: ir.Attribute, dtype: object = None) -> Any:
     stored = native.read(attr)
     if stored is None:
         raise TypeError(
-            f"cannot read {str(attr):.80}: it is not an integer, a float, dense elements, "
+            f"cannot read {attr!s:.80}: it is not an integer, a float, dense elements, "
             "a resource or a dense array"
         )
     form, mlir_type, buffer = stored
     data = np.frombuffer(buffer or b"", np.uint8)
-    if form in ("scalar", "array"):
-        d = _stored_dtype(mlir_type, dtype)
-        values = storage.decode(data, d)
-        return values[0] if form == "scalar" else values
-
-    shaped = ir.ShapedType(mlir_type)
-    if not shaped.has_static_shape or (
-        mlir_type.typeid == ir.VectorType.static_typeid and ir.VectorType(mlir_type).scalable
-    ):
-        raise ValueError(f"cannot read a constant of {mlir_type}: its shape is not fixed")
-    shape, d = tuple(shaped.shape), _stored_dtype(shaped.element_type, dtype)
-    if form != "resource":
+    shape, element = ((), mlir_type) if form in ("scalar", "array") else _split(mlir_type)
+    d = _stored_dtype(element, dtype)
+    if form == "array":
+        shape = (data.size // storage.stored_size(d),)
+    # MLIR checks neither the size of a resource nor that of a user's NumPy dtype.
+    if form == "resource" or d.kind == "V":
+        needed = storage.stored_size(d) * (1 if form == "splat" else math.prod(shape))
+        if buffer is None and needed:
+            raise ValueError(f"{attr} has no data: it was elided, or its resource was not loaded")
+        if data.size != needed:
+            raise ValueError(f"{attr!s:.200} needs {needed} bytes as {d}, but has {data.size}")
+    if form in ("dense", "splat"):
         return storage.decode_dense(data, d, shape, form == "splat")
-    needed = math.prod(shape) * storage.stored_size(d)
-    if buffer is None and needed:
-        raise ValueError(f"{attr} has no data: it was elided, or its resource was not loaded")
-    if data.size != needed:
-        raise ValueError(f"{attr} needs {needed} bytes, but its resource has {data.size}")
-    return storage.decode(data, d).reshape(shape + d.numpy.shape)
+    values = storage.decode(data, d)
+    return values[0] if form == "scalar" else values.reshape(shape + d.numpy.shape)
+
+
+def _split(mlir_type: ir.Type) -> tuple[tuple[int, ...], ir.Type]:
+    shaped = ir.ShapedType(mlir_type)
+    is_vector = mlir_type.typeid == ir.VectorType.static_typeid
+    if not shaped.has_static_shape or (is_vector and ir.VectorType(mlir_type).scalable):
+        raise ValueError(f"cannot read a constant of {mlir_type}: its shape is not fixed")
+    return tuple(shaped.shape), shaped.element_type
 
 
 def _stored_dtype(element: ir.Type, asked: object) -> DType:

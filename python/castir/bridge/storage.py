@@ -33,7 +33,7 @@ def encode(array: Array, d: DType) -> Array:
     data = np.ascontiguousarray(native_order(array)).reshape(-1).view(np.uint8)
     if _has_f80(d):
         return np.ascontiguousarray(data.reshape(-1, 16)[:, :_F80_BYTES]).reshape(-1)
-    # The upper bits of a sub-byte element are unspecified in ml_dtypes, and MLIR compares raw bytes.
+    # ml_dtypes leaves the upper bits of a sub-byte element unspecified; MLIR compares raw bytes.
     if _is_sub_byte(d) and data.size and data.max() >> d.value_bits:
         return _low_bits(data, d)
     return data
@@ -66,7 +66,15 @@ def encode_splat(one: Array, d: DType) -> Array:
 def encode_dense(array: Array, d: DType) -> Array:
     """Return the bytes of a dense attribute."""
     data = encode(array, d)
-    return np.packbits(data, bitorder="little") if d.value_bits == 1 else data
+    if d.value_bits == 1:
+        return np.packbits(data, bitorder="little")
+    size = stored_size(d)
+    # MLIR finds a splat too, but with one memcmp for each element.
+    if data.size > 4096 and size in (1, 2, 4, 8):
+        words = data.view(f"u{size}")
+        if words[0] == words[words.size // 2] == words[-1] and words.min() == words.max():
+            return data[:size]
+    return data
 
 
 def decode_dense(data: Array, d: DType, shape: tuple[int, ...], is_splat: bool) -> Array:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from castir.dialect import BlockType, Float8E5M3FNUType, PackedType, register_dialect
+from castir.casters import Context
+from castir.dialect.types import register_dialect
 from castir.dtypes import MX_FORMATS, SCALARS, DType, dtype
 from castir.dtypes.core import make_user_dtype
 from castir.dtypes.lookup import BY_MLIR_NAME, find_name, find_numpy
@@ -61,21 +62,23 @@ def current_context(context: ir.Context | None) -> ir.Context:
     return context
 
 
-def _make_e5m3(context: ir.Context) -> ir.Type:
-    register_dialect(context)
-    return Float8E5M3FNUType.get(context)
+def _parse(text: str, context: ir.Context) -> ir.Type:
+    if "!castir" in text and not isinstance(context, Context):
+        register_dialect(context)
+    return ir.Type.parse(text, context)
 
 
 def _scalar_maker(d: DType, signless: bool) -> Maker:
     name = str(d.mlir_name)
-    if "f80" in name:  # The bindings have no class for it.
-        return partial(ir.Type.parse, name)
+    if "f80" in name or "!castir" in name:  # The bindings have no class for these.
+        return partial(_parse, name)
     if d.component is not None:
         part = _scalar_maker(d.component, signless)
         return lambda context: ir.ComplexType.get(part(context))
     if not d.is_floating_point:
         return partial(_INTEGER_MAKERS["i" if signless else name[0]], d.value_bits)
-    return _FLOAT_CLASSES[name].get if name in _FLOAT_CLASSES else _make_e5m3
+    make: Maker = _FLOAT_CLASSES[name].get
+    return make
 
 
 _MAKERS = {d: _scalar_maker(d, False) for d in SCALARS}
@@ -83,7 +86,7 @@ _SIGNLESS_MAKERS = {d: _scalar_maker(d, True) for d in SCALARS}
 
 
 def make_type(d: DType, signless: bool, context: ir.Context) -> ir.Type:
-    """Return the type of `d`, without running the casters."""
+    """Return the type of `d`, which may not be downcast."""
     makers = _SIGNLESS_MAKERS if signless else _MAKERS
     if d.is_scalar:
         return makers[d](context)
@@ -99,11 +102,7 @@ def make_type(d: DType, signless: bool, context: ir.Context) -> ir.Type:
         location = ir.Location.unknown(context)
         return ir.VectorType.get([d.lanes], makers[d.element](context), loc=location)
     # Arith has no ops on castir's types, so their elements keep the sign.
-    register_dialect(context)
-    element = _MAKERS[d.element](context)
-    if d.scale is None or d.block_size is None:
-        return PackedType.get(d.lanes, element)
-    return BlockType.get(d.block_size, element, _MAKERS[d.scale](context))
+    return _parse(d.mlir_name, context)
 
 
 def to_mlir(d: object, *, signless: bool = False, context: ir.Context | None = None) -> Any:
@@ -161,6 +160,8 @@ def _find_registered(mlir_type: ir.Type) -> DType | None:
 
 
 def _make_user_type(d: DType, context: ir.Context) -> ir.Type:
+    if d.numpy not in _user_makers:
+        raise DTypeError(f"{d.numpy} has no MLIR type: another dtype took over its name, {d}")
     made = _user_makers[d.numpy](context)
     if not isinstance(made, ir.Type):
         raise DTypeError(f"the make_type of {d} must return an ir.Type, not {made!r:.80}")

@@ -1,6 +1,7 @@
 """Type promotion: NumPy 2's, extended to dtypes with lanes."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -24,14 +25,15 @@ def result_type(*operands: object) -> DType:
     """
     if not operands:
         raise DTypeError("result_type needs at least one dtype or number")
-    return _promote(tuple([type(x) if type(x) in _WEAK_SAMPLES else dtype(x) for x in operands]))
+    keys: list[Any] = [type(x) if type(x) in _WEAK_SAMPLES else dtype(x) for x in operands]
+    if isinstance(keys[0], DType) and keys.count(keys[0]) == len(keys):
+        return keys[0]
+    return _promote(tuple(keys))
 
 
 @functools.lru_cache(maxsize=4096)
 def _promote(operands: tuple[DType | type, ...]) -> DType:
     strong = [x for x in operands if isinstance(x, DType)]
-    if len(strong) == len(operands) and len(set(strong)) == 1:
-        return strong[0]
     for d in strong:
         if d.kind == "V":
             raise _refusal(operands, f"{d} has no arithmetic; convert it to a built-in dtype")
