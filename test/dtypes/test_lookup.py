@@ -2,6 +2,7 @@ import copy
 import pickle
 import traceback
 
+import ml_dtypes  # noqa: F401 (gives NumPy the names)
 import numpy as np
 import pytest
 
@@ -168,3 +169,30 @@ def test_other_versions_of_ml_dtypes(run_python):
     assert works == "1 complex<f16> 1 : i8"
     assert "upgrade ml_dtypes" in missing and missing == in_constant
     assert "no dtype for" in new
+
+
+def test_numpys_own_dtypes_do_not_import_ml_dtypes(run_python):
+    source = """
+        import sys, castir as ct
+        with ct.Context():
+            ct.from_attr(ct.to_attr([ct.result_type("int8", 1.0).bits], "float32"))
+            print(ct.to_attr(1.5), ct.to_mlir(ct.bfloat16), "ml_dtypes" in sys.modules)
+    """
+    assert run_python(source).stdout == "1.500000e+00 : f64 bf16 False\n"
+
+
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        "np.zeros(3, ct.bfloat16).dtype",
+        "np.ones(3).astype(ct.dtype('bf16')).dtype",
+        "ct.bfloat16.numpy",
+        "ct.dtype('bfloat16x2').numpy.base",
+        "ct.dtype(__import__('ml_dtypes').bfloat16)",
+        "ct.result_type('bfloat16', 1)",
+        "ct.from_attr(ct.to_attr(1, 'bfloat16', context=ct.Context([]))).dtype",
+    ],
+)
+def test_ml_dtypes_is_imported_on_first_use(run_python, first_use):
+    source = f"import numpy as np, castir as ct; print({first_use}, type(ct.int4) is ct.DType)"
+    assert run_python(source).stdout == "bfloat16 True\n"

@@ -1,10 +1,11 @@
 """Users' data as NumPy arrays of a given dtype: rounded if need be, never wrapped or clipped."""
 
+import functools
+import importlib
 import math
 import sys
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +13,6 @@ from castir.dtypes import DType, dtype
 from castir.errors import DTypeError
 
 Array = NDArray[Any]
-_finfo: Any = ml_dtypes.finfo  # It has no annotations.
 
 # Exact supersets that NumPy itself computes on, since ml_dtypes lacks some casts between its types.
 _WIDE = {"i": np.int8, "u": np.uint8, "f": np.float32, "c": np.complex64}
@@ -109,12 +109,23 @@ def native_order(array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
+def _finfo(d: DType) -> Any:
+    # NumPy's own dtypes must not cost the import of ml_dtypes.
+    return (np if d.numpy.isbuiltin == 1 else importlib.import_module("ml_dtypes")).finfo(d.numpy)
+
+
+@functools.cache
 def plain_range(d: DType) -> tuple[float, float]:
-    """Return bounds within which a number fits a real dtype. They are exact for an integer one."""
-    if d.is_floating_point:
-        # No further than f64 holds every integer, so that an int is rounded only once.
-        info = _finfo(d.numpy)
-        return max(float(info.min), -(2.0**53)), min(float(info.max), 2.0**53)
+    """Return bounds within which a Python number fits a real dtype with no further check."""
+    if not d.is_floating_point:
+        return integer_range(d)
+    # No further than f64 holds every integer, so that an int is rounded only once.
+    info = _finfo(d)
+    return max(float(info.min), -(2.0**53)), min(float(info.max), 2.0**53)
+
+
+def integer_range(d: DType) -> tuple[int, int]:
+    """Return the least and the greatest value of a bool or integer dtype."""
     low = -(1 << (d.value_bits - 1)) if d.is_signed else 0
     return low, low + (1 << d.value_bits) - 1
 
@@ -132,7 +143,7 @@ def _from_objects(array: Array, target: DType) -> Array:
 
 
 def _to_integer(values: Array, target: DType) -> Array:
-    low, high = plain_range(target)
+    low, high = integer_range(target)
     if values.dtype.kind == "f":
         whole = np.isfinite(values) & (np.trunc(values) == values)
         _require(whole, values, target, "it is not whole")
@@ -158,7 +169,7 @@ def _to_float(values: Array, target: DType) -> Array:
         _require(~(values < 0), values, target, "the format has no sign")
     if not form.has_zero:
         _require(values != 0, values, target, "the format has no zero")
-    largest = _finfo(target.numpy).max
+    largest = _finfo(target).max
     fits = np.isfinite(result) | ~np.isfinite(values)
     if not form.has_nan:
         # These formats saturate: refuse what would have rounded to the next power of two.

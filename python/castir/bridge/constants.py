@@ -19,16 +19,12 @@ from castir.bridge.arrays import (
 )
 from castir.bridge.types import current_context, make_type
 from castir.dtypes import SCALARS, DType
-from castir.dtypes.core import has_numpy
+from castir.dtypes.core import BY_SCALAR_TYPE
 from castir.errors import DTypeError, at_user_line, entry_point
 
 # The dtypes that a dense attribute can hold, and those that IntegerAttr or FloatAttr can.
-_DENSE = frozenset(d for d in SCALARS if not str(d.mlir_name).startswith("!"))
-_SCALAR = frozenset(d for d in _DENSE if not d.is_complex and has_numpy(d))
-_BY_SCALAR_TYPE: dict[type, DType] = {d.numpy.type: d for d in _SCALAR} | {
-    python: dtypes.dtype(python) for python in (bool, int, float)
-}
-_PLAIN_RANGES = {d: plain_range(d) for d in _SCALAR}
+_DENSE = frozenset(d.name for d in SCALARS if not str(d.mlir_name).startswith("!"))
+_SCALAR = _DENSE - {d.name for d in SCALARS if d.is_complex}
 
 
 def to_attr(
@@ -68,14 +64,16 @@ def _plain_scalar(
 ) -> ir.Attribute | None:
     """Return the attribute of a number that plainly fits, without making an array."""
     cls = type(value)
-    own = _BY_SCALAR_TYPE.get(cls)
+    own = BY_SCALAR_TYPE.get(cls)
     if own is None:
         return None
     d = own if dtype is None else dtypes.dtype(dtype)
+    if d not in _SCALAR:
+        return None
     if cls is int or cls is bool or cls is float:
-        if d not in _PLAIN_RANGES or (cls is float and not d.is_floating_point):
+        if cls is float and not d.is_floating_point:
             return None
-        low, high = _PLAIN_RANGES[d]
+        low, high = plain_range(d)
         if not low <= value <= high:
             return None
         value = d.numpy.type(value)
@@ -151,7 +149,7 @@ def type_of(
     """Return the MLIR type of a value: a tensor for an array or a list, a scalar for a number.
 
     >>> with ir.Context():
-    ...     print(type_of(np.zeros((2, 3), "bfloat16")), type_of(1.5))
+    ...     print(type_of(np.zeros((2, 3), dtypes.bfloat16)), type_of(1.5))
     tensor<2x3xbf16> f64
     """
     array, d, element = _describe(value, dtype, signless, context)

@@ -81,15 +81,15 @@ def _scalar_maker(d: DType, signless: bool) -> Maker:
     return make
 
 
-_MAKERS = {d: _scalar_maker(d, False) for d in SCALARS}
-_SIGNLESS_MAKERS = {d: _scalar_maker(d, True) for d in SCALARS}
+_MAKERS = {d.name: _scalar_maker(d, False) for d in SCALARS}
+_SIGNLESS_MAKERS = {d.name: _scalar_maker(d, True) for d in SCALARS}
 
 
 def make_type(d: DType, signless: bool, context: ir.Context) -> ir.Type:
     """Return the type of `d`, which may not be downcast."""
     makers = _SIGNLESS_MAKERS if signless else _MAKERS
     if d.is_scalar:
-        return makers[d](context)
+        return makers[d.name](context)
     if d.kind == "V":
         return _make_user_type(d, context)
     if d.mlir_name is None:
@@ -100,7 +100,7 @@ def make_type(d: DType, signless: bool, context: ir.Context) -> ir.Type:
         )
     if d.bits >= 8 and not d.is_block:
         location = ir.Location.unknown(context)
-        return ir.VectorType.get([d.lanes], makers[d.element](context), loc=location)
+        return ir.VectorType.get([d.lanes], makers[d.element.name](context), loc=location)
     # Arith has no ops on castir's types, so their elements keep the sign.
     return _parse(d.mlir_name, context)
 

@@ -1,9 +1,10 @@
 """DType, and the interned instances: scalars, lanes, MX blocks and users' own."""
 
+import importlib
 import operator
+import sys
 from typing import Any, NoReturn
 
-import ml_dtypes
 import numpy as np
 
 from castir.dtypes import table
@@ -172,19 +173,71 @@ class _WithoutNumPy(DType):
         if self.element.value_bits in (80, 160):
             raise DTypeError(f"{self} has no NumPy dtype here: np.longdouble is not 80 bits wide")
         raise DTypeError(
-            f"{self} has no NumPy dtype here: ml_dtypes {ml_dtypes.__version__} lacks "
-            f"{self.element}; upgrade ml_dtypes"
+            f"{self} has no NumPy dtype here: this ml_dtypes lacks {self.element}; "
+            "upgrade ml_dtypes"
         )
 
 
+class _Pending(DType):
+    """One of ml_dtypes' dtypes, until that is imported. Importing it takes longer than MLIR.
+
+    NumPy knows the name only after the import. It looks a name up in a dict, so hashing is the one
+    sign that it has been given this dtype. A table built on import must therefore key on `d.name`.
+    """
+
+    __slots__ = ()
+
+    @property
+    def numpy(self) -> np.dtype[Any]:  # type: ignore[override]
+        _load_ml_dtypes()
+        return self.numpy
+
+    def __hash__(self) -> int:
+        _load_ml_dtypes()
+        return str.__hash__(self)
+
+
 BY_NAME: dict[str, DType] = {}
+BY_SCALAR_TYPE: dict[object, DType] = {}
+# Keyed by class: ml_dtypes' one-byte dtypes all hash alike, and the class ignores byte order.
+BY_NUMPY_CLASS: dict[type, DType] = {}
 # The NumPy dtypes that their class does not identify: structures, subarrays and users' own.
 BY_NUMPY: dict[np.dtype[Any], DType] = {}
 
 
 def has_numpy(d: DType) -> bool:
     """Tell whether the installed NumPy and ml_dtypes can hold `d`."""
+    if type(d) is _Pending:
+        _load_ml_dtypes()
     return type(d) is DType
+
+
+def _set_class(d: DType, cls: type[DType]) -> None:
+    vars(object)["__class__"].__set__(d, cls)
+
+
+def _bind(d: DType, scalar_type: type[np.generic]) -> None:
+    """Give a scalar dtype its NumPy form."""
+    numpy = np.dtype(scalar_type)
+    vars(DType)["numpy"].__set__(d, numpy)
+    BY_SCALAR_TYPE[scalar_type] = BY_NUMPY_CLASS[type(numpy)] = d
+    _set_class(d, DType)
+
+
+def _load_ml_dtypes() -> None:
+    ml_dtypes = importlib.import_module("ml_dtypes")
+    for d in SCALARS:
+        if type(d) is _Pending:
+            if hasattr(ml_dtypes, d.name):
+                _bind(d, getattr(ml_dtypes, d.name))
+            else:
+                _set_class(d, _WithoutNumPy)
+
+
+def notice_ml_dtypes() -> None:
+    """Enter ml_dtypes' types in the tables if the program has imported it."""
+    if type(SCALARS[-1]) is _Pending and "ml_dtypes" in sys.modules:
+        _load_ml_dtypes()
 
 
 def _intern(
@@ -228,12 +281,9 @@ def _intern(
 
 
 def _make_scalar(row: table.Row) -> DType:
-    scalar_type = getattr(ml_dtypes, row.name, None) or vars(np).get(row.name)
-    if row.name.endswith("longdouble") and np.finfo(np.longdouble).nmant != 63:
-        scalar_type = None
-    return _intern(
+    made = _intern(
         row.name,
-        None if scalar_type is None else np.dtype(scalar_type),
+        None,
         row.kind,
         row.bits,
         type_code=row.type_code,
@@ -245,6 +295,11 @@ def _make_scalar(row: table.Row) -> DType:
         component=None if row.component is None else BY_NAME[row.component],
         is_scalar=True,
     )
+    if row.name not in vars(np):
+        _set_class(made, _Pending)
+    elif not row.name.endswith("longdouble") or np.finfo(np.longdouble).nmant == 63:
+        _bind(made, getattr(np, row.name))
+    return made
 
 
 def _facts_of(element: DType) -> dict[str, Any]:
@@ -303,6 +358,15 @@ def make_user_dtype(name: str, numpy: np.dtype[Any]) -> DType:
 
 SCALARS = tuple(_make_scalar(row) for row in table.ROWS)
 MX_FORMATS = tuple(_make_block(name, BY_NAME[of]) for name, of in table.MX_ELEMENTS.items())
+notice_ml_dtypes()
+
+# C's long and long long are two NumPy types of one width, and on some platforms so are the doubles.
+for _code in np.typecodes["AllInteger"] + "gG":
+    _numpy = np.dtype(_code)
+    if _numpy.name in BY_NAME:
+        BY_SCALAR_TYPE[_numpy.type] = BY_NUMPY_CLASS[type(_numpy)] = BY_NAME[_numpy.name]
+for _python in (bool, int, float, complex):
+    BY_SCALAR_TYPE[_python] = BY_NAME[np.dtype(_python).name]
 
 _BY_DLPACK: dict[tuple[int, int, int], DType] = {d.dlpack: d for d in SCALARS if d.dlpack}
 _BY_ABI = {d.abi_type: d for d in SCALARS if d.abi_type and d.kind != "u"}

@@ -6,29 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from castir.dtypes.core import BY_NAME, BY_NUMPY, MX_FORMATS, SCALARS, DType, has_numpy
+from castir.dtypes.core import (
+    BY_NAME,
+    BY_NUMPY,
+    BY_NUMPY_CLASS,
+    BY_SCALAR_TYPE,
+    MX_FORMATS,
+    SCALARS,
+    DType,
+    notice_ml_dtypes,
+)
 from castir.errors import DTypeError, at_user_line
 
 Resolver = Callable[[object], DType | None]
 
 _resolvers: list[Resolver] = []
 
-_BY_SCALAR_TYPE: dict[object, DType] = {d.numpy.type: d for d in SCALARS if has_numpy(d)}
-# C's long and long long are two NumPy types of one width, and so are some other pairs.
-_BY_SCALAR_TYPE |= {
-    np.dtype(code).type: d
-    for code in np.typecodes["AllInteger"] + "gG"
-    for d in _BY_SCALAR_TYPE.values()
-    if d.numpy.char in "bhilqBHILQdD" and d.numpy == np.dtype(code)
-}
-# Keyed by class: ml_dtypes' one-byte dtypes all hash alike, and the class ignores byte order.
-_BY_NUMPY_CLASS: dict[type, DType] = {
-    type(np.dtype(scalar_type)): d  # type: ignore[call-overload]
-    for scalar_type, d in _BY_SCALAR_TYPE.items()
-}
-_BY_SCALAR_TYPE |= {
-    python: _BY_SCALAR_TYPE[np.dtype(python).type] for python in (bool, int, float, complex)
-}
 _BY_TORCH: dict[object, DType] = {}
 
 BY_MLIR_NAME = (
@@ -60,9 +53,9 @@ def dtype(description: object, /) -> DType:
     if cls is str:
         found = BY_NAME.get(description)  # type: ignore[call-overload]
     elif cls is type:
-        found = _BY_SCALAR_TYPE.get(description)
+        found = BY_SCALAR_TYPE.get(description)
     else:
-        found = _BY_NUMPY_CLASS.get(cls)
+        found = BY_NUMPY_CLASS.get(cls)
     if found is not None:
         return found  # type: ignore[no-any-return]
     try:
@@ -116,11 +109,12 @@ def _from_dtype_object(candidate: object) -> DType | None:
 
 def find_numpy(numpy: np.dtype[Any]) -> DType | None:
     """Return the DType of a NumPy dtype in either byte order, or None."""
-    found = _BY_NUMPY_CLASS.get(type(numpy)) or BY_NUMPY.get(numpy)
+    notice_ml_dtypes()
+    found = BY_NUMPY_CLASS.get(type(numpy)) or BY_NUMPY.get(numpy)
     if found is not None:
         return found
     if numpy.subdtype is not None:
-        element, shape = _BY_NUMPY_CLASS.get(type(numpy.base)), numpy.shape
+        element, shape = BY_NUMPY_CLASS.get(type(numpy.base)), numpy.shape
         if element is not None and element.bits >= 8 and len(shape) == 1 and shape[0] > 1:
             return element.with_lanes(shape[0])
     elif numpy.names is not None and len(numpy.names) == 1:
