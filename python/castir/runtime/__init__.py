@@ -1,1 +1,7 @@
-__all__: list[str] = []
+"""Compiles modules for this machine, and calls their functions."""
+
+from castir.runtime.compiler import compile
+from castir.runtime.descriptors import from_descriptor, to_descriptor
+from castir.runtime.library import CompiledFunction, Library
+
+__all__ = ["CompiledFunction", "Library", "compile", "from_descriptor", "to_descriptor"]

@@ -1,0 +1,197 @@
+"""A module's functions and their ops by name, and the means to add calls of castir's own code."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from mlir import ir
+
+from castir.passes.failures import source_position
+
+Value: TypeAlias = "ir.Value[Any]"
+
+
+def ops_by_name(root: ir.Operation) -> defaultdict[str, list[ir.Operation]]:
+    """Group `root` and all the ops inside it by name."""
+    found = defaultdict(list)
+    advance = ir.WalkResult.ADVANCE
+
+    def note(op: ir.Operation) -> ir.WalkResult:
+        found[op.name].append(op)
+        return advance
+
+    root.walk(note, ir.WalkOrder.PRE_ORDER)
+    return found
+
+
+def where(op: ir.Operation) -> str:
+    """Return "file:line:column: " for a message about `op`, or nothing if it has no location."""
+    position = source_position(op.location)
+    return "{}:{}:{}: ".format(*position) if position else ""
+
+
+def symbol_name(op: ir.Operation) -> str:
+    """Return the name that a function or a global defines."""
+    return ir.StringAttr(op.attributes["sym_name"]).value
+
+
+def referent(op: ir.Operation, attribute: str = "callee") -> str:
+    """Return the name that a call, or another op's `attribute`, refers to."""
+    return ir.FlatSymbolRefAttr(op.attributes[attribute]).value
+
+
+def function_type(op: ir.Operation) -> ir.FunctionType:
+    """Return the type of a `func.func`."""
+    return ir.FunctionType(ir.TypeAttr(op.attributes["function_type"]).value)
+
+
+def is_public(op: ir.Operation) -> bool:
+    """Tell whether a symbol is visible outside its module."""
+    attributes = op.attributes
+    return (
+        "sym_visibility" not in attributes
+        or ir.StringAttr(attributes["sym_visibility"]).value == "public"
+    )
+
+
+def has_body(op: ir.Operation) -> bool:
+    """Tell a function's definition from its declaration."""
+    return len(op.regions[0].blocks) > 0
+
+
+def is_memref(value: Value) -> bool:
+    """Tell whether `value` is a memref, ranked or not."""
+    kind = value.type
+    return isinstance(kind, ir.MemRefType | ir.UnrankedMemRefType)
+
+
+def is_tensor(kind: ir.Type) -> bool:
+    """Tell whether `kind` is a tensor type, ranked or not."""
+    return isinstance(kind, ir.RankedTensorType | ir.UnrankedTensorType)
+
+
+def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
+    """Yield `op` and the ops around it, inside its function."""
+    current: ir.Operation | None = op
+    while current is not None and current.name != "func.func":
+        yield current
+        current = current.parent
+
+
+def top_level(module: ir.Operation, name: str) -> dict[str, ir.Operation]:
+    """Return the module's symbols that are `name` ops."""
+    ops = (op.operation for op in module.regions[0].blocks[0])
+    return {symbol_name(op): op for op in ops if op.name == name}
+
+
+class Function:
+    """A function with a body."""
+
+    def __init__(self, op: ir.Operation) -> None:
+        self.op = op
+        self.name = symbol_name(op)
+        self.entry = op.regions[0].blocks[0]
+        self.ops = ops_by_name(op)
+        self.callees = {referent(call) for call in self.ops["func.call"]}
+
+
+class Survey:
+    """One walk over a module. Passes that change the module make a new one."""
+
+    def __init__(self, module: ir.Operation) -> None:
+        self.module = module
+        functions = top_level(module, "func.func")
+        self.defined = {name: Function(op) for name, op in functions.items() if has_body(op)}
+        self.declared = {name: op for name, op in functions.items() if name not in self.defined}
+        self.callers: defaultdict[str, list[str]] = defaultdict(list)
+        for function in self.defined.values():
+            for callee in function.callees:
+                self.callers[callee].append(function.name)
+
+    def all(self, name: str) -> list[ir.Operation]:
+        """Return the ops called `name` in all functions."""
+        return [op for function in self.defined.values() for op in function.ops.get(name, ())]
+
+    def with_callers(self, names: Iterable[str]) -> set[str]:
+        """Return `names` and all the functions that call them, directly or not."""
+        found = set(names)
+        waiting = list(found)
+        while waiting:
+            new = set(self.callers[waiting.pop()]) - found
+            found |= new
+            waiting += new
+        return found
+
+    def recursive(self) -> set[str]:
+        """Return the functions whose calls may nest without end."""
+        open_calls = {
+            name: len(f.callees & self.defined.keys()) + bool(f.ops["func.call_indirect"])
+            for name, f in self.defined.items()
+        }
+        ended = [name for name, count in open_calls.items() if not count]
+        while ended:
+            for caller in self.callers[ended.pop()]:
+                open_calls[caller] -= 1
+                if not open_calls[caller]:
+                    ended.append(caller)
+        return {name for name, count in open_calls.items() if count}
+
+    def call(self, name: str, operands: Sequence[Value], *results: ir.Type) -> ir.Operation:
+        """Call an external function at the insertion point, and declare it if need be."""
+        if name not in self.declared:
+            signature = ir.FunctionType.get([value.type for value in operands], list(results))
+            attributes = {
+                "sym_name": ir.StringAttr.get(name),
+                "sym_visibility": ir.StringAttr.get("private"),
+                "function_type": ir.TypeAttr.get(signature),
+            }
+            end = ir.InsertionPoint(self.module.regions[0].blocks[0])
+            created = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=end)
+            self.declared[name] = created.operation
+        callee = {"callee": ir.FlatSymbolRefAttr.get(name)}
+        return ir.Operation.create("func.call", results, operands, callee).operation
+
+
+def emit(name: str, result: ir.Type, *operands: Value, **attributes: ir.Attribute) -> Value:
+    """Create an op with one result at the insertion point."""
+    return ir.Operation.create(name, [result], operands, attributes).result
+
+
+def integer(value: int, kind: ir.Type | None = None) -> Value:
+    """Create an integer constant; its type is index unless `kind` is given."""
+    kind = ir.IndexType.get() if kind is None else kind
+    return emit("arith.constant", kind, value=ir.IntegerAttr.get(kind, value))
+
+
+def after(op: ir.Operation) -> ir.InsertionPoint:
+    """Return the place that follows `op`."""
+    return ir.InsertionPoint.after(op)
+
+
+def scalar_size(kind: ir.Type) -> int:
+    """Return the bytes that an integer, a float or an index takes in a memref, or else 8."""
+    if isinstance(kind, ir.IntegerType):
+        return _power_of_two(-(-ir.IntegerType(kind).width // 8))
+    if isinstance(kind, ir.FloatType):
+        return _power_of_two(-(-ir.FloatType(kind).width // 8))
+    return 8
+
+
+def element_size(kind: ir.Type) -> int:
+    """Return the distance in bytes between two elements of a memref, as LLVM lays them out."""
+    if isinstance(kind, ir.ComplexType):
+        return 2 * scalar_size(ir.ComplexType(kind).element_type)
+    if isinstance(kind, ir.VectorType):
+        vector = ir.VectorType(kind)
+        *rows, lanes = vector.shape or [1]
+        size = _power_of_two(lanes * scalar_size(vector.element_type))
+        for count in rows:
+            size *= count
+        return size
+    if isinstance(kind, ir.MemRefType):
+        return 8 * (3 + 2 * ir.MemRefType(kind).rank)
+    return 16 if isinstance(kind, ir.UnrankedMemRefType) else scalar_size(kind)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
