@@ -9,6 +9,7 @@ void bindDialect(nanobind::module_ m);
 void bindEngine(nanobind::module_ m);
 void bindExtensible(nanobind::module_ m);
 void bindRewrite(nanobind::module_ m);
+void bindTooling(nanobind::module_ m);
 void bindTransforms(nanobind::module_ m);
 void bindValues(nanobind::module_ m);
 

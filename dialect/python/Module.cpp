@@ -6,6 +6,7 @@ NB_MODULE(_native, m) {
   castir::bindEngine(m.def_submodule("engine"));
   castir::bindExtensible(m.def_submodule("extensible"));
   castir::bindRewrite(m.def_submodule("rewrite"));
+  castir::bindTooling(m.def_submodule("tooling"));
   castir::bindTransforms(m.def_submodule("transforms"));
   castir::bindValues(m.def_submodule("values"));
 }

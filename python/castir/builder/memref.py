@@ -1,0 +1,295 @@
+"""`MemRef`: an array in memory, with loads, stores and views."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from mlir import ir
+
+from castir.bridge.constants import to_attr
+from castir.builder import rules, scalars, sizes
+from castir.builder.casts import cast
+from castir.builder.constants import element_of, operand
+from castir.builder.scope import current_scope, is_building, make
+from castir.builder.values import DYNAMIC, STRIDED, Array, Foreign, Shaped, typed
+from castir.errors import at_user_line, entry_point
+
+_index = scalars.index
+
+
+class MemRef(Array):
+    """An array in memory, of the type `ct.MemRef[element, *dims]`.
+
+    It is indexed as a NumPy array is. Slices are views, and a store casts as `astype` does.
+    """
+
+    __slots__ = ()
+    _dialect = "memref"
+
+    @classmethod
+    def _shaped_type(cls, shaped: Shaped, element: ir.Type) -> ir.Type:
+        layout = None
+        if shaped.layout == STRIDED:
+            layout = ir.StridedLayoutAttr.get_fully_dynamic(len(shaped.dims))
+        return ir.MemRefType.get(shaped.mlir_sizes, element, layout)
+
+    @classmethod
+    def _convert(cls, value: Any) -> Any:
+        if not is_building():
+            return typed(value) if isinstance(value, ir.Value) else np.array(value)
+        source = operand(np.array(value) if isinstance(value, (list, tuple)) else value)
+        if isinstance(source, MemRef):
+            return source
+        return (constant_memref(source) if isinstance(source, np.ndarray) else source)._stored()
+
+    @classmethod
+    def _placeholder(cls, shaped: Shaped) -> Any:
+        empty = alloc([size or 0 for size in shaped.dims], shaped.element)
+        return empty if empty._type == shaped else make(shaped, "memref.cast", (empty,))
+
+    def _snapshot(self) -> Any:
+        return self._map(lambda element: element, self)
+
+    def _stored(self) -> Any:
+        return self.copy()
+
+    def _indices(self, key: Any) -> Sequence[Any] | None:
+        """Return the indices of the one element that `key` selects, or None if it is a slice."""
+        keys = key if type(key) is tuple else (key,)
+        if len(keys) != len(self._dims):
+            return None
+        for item in keys:
+            if type(item) is not _index or hasattr(item, "_literal"):
+                break
+        else:
+            return keys
+        if any(item is None or item is ... or isinstance(item, slice) for item in keys):
+            return None
+        return [sizes.as_value(sizes.position(self, *pair)) for pair in enumerate(keys)]
+
+    def __getitem__(self, key: Any) -> Any:
+        try:
+            indices = self._indices(key)
+            if indices is None:
+                view = _view(self, sizes.windows(self, key))
+                if view is not self:
+                    view._origin = self, key
+                return view
+            return make(self._element, "memref.load", (self, *indices))
+        except Exception as error:
+            at_user_line(error)
+            raise
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        try:
+            indices = self._indices(key)
+            if indices is None:
+                from castir.builder.assignment import assign
+
+                # `x[key] += y` ends by storing the view that it has updated.
+                array, same_key = getattr(value, "_origin", (None, None))
+                if array is not self or same_key is not key:
+                    assign(self[key], value)
+            elif isinstance(self._element, Foreign):
+                _store_foreign(self, indices, value)
+            else:
+                if type(value) is not self._element:
+                    value = storable(value, self._element)
+                make(None, "memref.store", (value, self, *indices))
+        except Exception as error:
+            at_user_line(error)
+            raise
+
+    @entry_point
+    def copy(self) -> Any:
+        """Return a new, contiguous MemRef with the same elements."""
+        copied = alloc(self.shape, self._element)
+        make(None, "memref.copy", (self, copied))
+        return copied
+
+    @entry_point
+    def fill(self, value: Any) -> None:
+        """Store one number in every element."""
+        self[...] = storable(value, self._element)
+
+    @entry_point
+    def transpose(self, *axes: Any) -> Any:
+        """Return a view with the axes permuted, by default reversed."""
+        given = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes
+        order = np.lib.array_utils.normalize_axis_tuple(given or range(self.ndim)[::-1], self.ndim)
+        if len(order) != self.ndim:
+            raise ValueError(f"the axes {given} do not match an array of {self.ndim} dimensions")
+        if order == tuple(range(self.ndim)):
+            return self
+        strides, offset = _layout(self)
+        dims = [self._dims[axis] for axis in order]
+        result = _strided_type(self, dims, [strides[axis] for axis in order], offset)
+        permutation = ir.AffineMapAttr.get(ir.AffineMap.get_permutation(list(order)))
+        return make(result, "memref.transpose", (self,), {"permutation": permutation})
+
+    @property
+    def T(self) -> Any:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+
+def _in_place(ufunc: np.ufunc) -> Callable[[MemRef, Any], MemRef]:
+    @entry_point
+    def update(self: MemRef, other: Any) -> MemRef:
+        from castir.builder.assignment import update_in_place
+
+        update_in_place(self, ufunc, other)
+        return self
+
+    return update
+
+
+def install_in_place_operators(ufuncs: dict[str, np.ufunc]) -> None:
+    """Make `x += y` and its like write to `x`, as they do for NumPy's arrays."""
+    for name, ufunc in ufuncs.items():
+        setattr(MemRef, f"__i{name}__", _in_place(ufunc))
+
+
+def storable(value: Any, element: Any) -> Any:
+    """Return one number as a value that a MemRef of `element` can hold."""
+    number = operand(value)
+    if isinstance(number, Array) and not number.ndim:
+        number = number[()]
+    if isinstance(number, (Array, np.ndarray)):
+        raise ValueError("cannot store an array in one element; index a slice")
+    source = element_of(number)._operand
+    if scalars.kind_of(element) in "iuf" and source is not None and rules.rank(source) == 3:
+        raise TypeError(
+            f"cannot store {rules.describe(source)} in a MemRef of {element.dtype}: "
+            "the imaginary part would be lost; store value.real"
+        )
+    return cast(number, element)
+
+
+def _store_foreign(target: MemRef, indices: Sequence[Any], value: Any) -> None:
+    scope = current_scope()
+    if not isinstance(value, ir.Value) or value.type != scope.type(target._element):
+        raise TypeError(f"cannot store {value!r:.80} in a MemRef of {target._element!r}")
+    scope.emit("memref.store", (), (value, target, *indices))
+
+
+@entry_point
+def alloc(shape: Any, dtype: Any) -> Any:
+    """Return a new, uninitialised MemRef, or outside a builder a NumPy array.
+
+    Compiled code frees it when it is no longer used.
+    """
+    from castir.builder.annotations import resolve_element
+
+    element = resolve_element(dtype)
+    if not is_building():
+        return np.empty(shape, element.dtype.numpy)
+    extents = sizes.as_shape(shape)
+    dynamic = sizes.dynamic_sizes(extents)
+    segments = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([len(dynamic), 0])}
+    shaped = Shaped(MemRef, element, sizes.static_sizes(extents))
+    return sizes.remember_sizes(make(shaped, "memref.alloc", dynamic, segments), extents)
+
+
+def constant_memref(array: Any) -> Any:
+    """Return a read-only MemRef of a copy of `array`, which the module holds as a global."""
+    scope = current_scope()
+    array = np.asarray(array, order="C")
+    shaped = Shaped(MemRef, element_of(array), array.shape)
+    digest = hashlib.blake2b(repr((array.dtype, array.shape)).encode(), digest_size=8)
+    digest.update(array.reshape(-1).view(np.uint8))
+    name = f"constant_{digest.hexdigest()}"
+    module = scope.block.owner.operation
+    while module.name != "builtin.module":
+        module = module.parent
+    if name not in ir.SymbolTable(module):
+        attributes = {
+            "sym_name": ir.StringAttr.get(name),
+            "sym_visibility": ir.StringAttr.get("private"),
+            "type": ir.TypeAttr.get(scope.type(shaped)),
+            "initial_value": to_attr(array, signless=True, context=scope.context),
+            "constant": ir.UnitAttr.get(),
+        }
+        top = ir.InsertionPoint.at_block_begin(module.regions[0].blocks[0])
+        ir.Operation.create("memref.global", attributes=attributes, loc=scope.location(), ip=top)
+    return make(shaped, "memref.get_global", (), {"name": ir.FlatSymbolRefAttr.get(name)})
+
+
+def _layout(source: MemRef) -> tuple[list[int | None], int | None]:
+    strides, offset = ir.MemRefType(source.type).get_strides_and_offset()
+    return [None if s == DYNAMIC else s for s in strides], None if offset == DYNAMIC else offset
+
+
+def _strided_type(
+    source: MemRef, dims: Sequence[int | None], strides: Sequence[int | None], offset: int | None
+) -> Shaped:
+    shaped = Shaped(MemRef, source._element, tuple(dims))
+    first, *rest = (DYNAMIC if part is None else part for part in (offset, *strides))
+    whole = ir.MemRefType(source.type)
+    exact = ir.MemRefType.get(
+        shaped.mlir_sizes,
+        whole.element_type,
+        ir.StridedLayoutAttr.get(first, rest),
+        whole.memory_space,
+    )
+    return Shaped(MemRef, source._element, shaped.dims, exact)
+
+
+def _times(first: int | None, second: int | None) -> int | None:
+    if 0 in (first, second):  # As MLIR's own inference has it.
+        return 0
+    return None if first is None or second is None else first * second
+
+
+def _view(source: MemRef, selected: Sequence[sizes.Window | None]) -> Any:
+    if any(window is None for window in selected):
+        return _with_new_axes(_view(source, [w for w in selected if w is not None]), selected)
+    cuts = [window for window in selected if window is not None]
+    if all(_is_whole(source, axis, cut) for axis, cut in enumerate(cuts)):
+        return source
+    strides, offset = _layout(source)
+    for start, stride in zip(
+        sizes.static_sizes([cut.offset for cut in cuts]), strides, strict=True
+    ):
+        moved = _times(start, stride)
+        offset = None if offset is None or moved is None else offset + moved
+    steps = sizes.static_sizes([cut.step for cut in cuts])
+    kept = [axis for axis, cut in enumerate(cuts) if cut.is_kept]
+    extents = [cuts[axis].size for axis in kept]
+    result = _strided_type(
+        source,
+        sizes.static_sizes(extents),
+        [_times(steps[axis], strides[axis]) for axis in kept],
+        offset,
+    )
+    operands, attributes, segments = sizes.slice_operands(cuts)
+    attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([1, *segments])
+    view = make(result, "memref.subview", (source, *operands), attributes)
+    return sizes.remember_sizes(view, extents)
+
+
+def _with_new_axes(source: MemRef, selected: Sequence[sizes.Window | None]) -> Any:
+    """Return a view of `source` with an axis of size 1 for each None in `selected`."""
+    scope, rank = current_scope(), source.ndim
+    whole = ir.MemRefType(source.type)
+    base_type = ir.MemRefType.get([], whole.element_type, memory_space=whole.memory_space)
+    result_types = [base_type, *[scope.type(_index)] * (1 + 2 * rank)]
+    _, offset, *rest = map(
+        typed, scope.emit("memref.extract_strided_metadata", result_types, [source]).results
+    )
+    old = iter(zip(source.shape, rest[rank:], strict=True))
+    axes = [(1, 1) if w is None else next(old) for w in selected if w is None or w.is_kept]
+    operands, attributes, segments = sizes.slice_operands([sizes.Window(0, *axis) for axis in axes])
+    attributes["static_offsets"] = ir.DenseI64ArrayAttr.get([DYNAMIC])
+    attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([1, 1, *segments[1:]])
+    extents, strides = zip(*axes, strict=True)
+    result = _strided_type(source, sizes.static_sizes(extents), sizes.static_sizes(strides), None)
+    view = make(result, "memref.reinterpret_cast", (source, offset, *operands), attributes)
+    return sizes.remember_sizes(view, extents)
+
+
+def _is_whole(source: MemRef, axis: int, cut: sizes.Window) -> bool:
+    whole = source._dims[axis] if source._dims[axis] is not None else source._sizes.get(axis)
+    same_size = cut.size is whole or (type(cut.size) is type(whole) is int and cut.size == whole)
+    return cut.is_kept and same_size and sizes.static_sizes([cut.offset, cut.step]) == (0, 1)

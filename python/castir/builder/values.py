@@ -1,0 +1,376 @@
+"""The base classes of typed values, and the types that describe them.
+
+A *value type* is hashable and, as a rule, independent of any context: a scalar class such as
+`ct.f32`, a `Shaped`, or a `Foreign` for an MLIR type that castir has no class for. Each can make
+its MLIR type (`_mlir_type`) and wrap a plain value (`_wrap`).
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+
+from mlir import ir
+
+from castir.builder import rules
+from castir.builder.scope import UPSTREAM, Watch, is_building
+from castir.casters.slots import AnyValue
+from castir.dtypes import DType, dtype
+from castir.errors import BuildError, entry_point
+
+_new, _init = ir.Value.__new__, ir.Value.__init__
+_owner = vars(ir.Value)["owner"].__get__
+
+
+class Value(AnyValue):
+    """An `ir.Value` that castir has typed."""
+
+    # `_literal` is set on constants, and `_is_alias` on a wrapper that a cast has made.
+    __slots__ = ("_is_alias", "_literal", "_scope")
+    _scope: Any
+    _literal: Any
+    _is_alias: bool
+
+    @property
+    def owner(self) -> Any:
+        """The op that made the value, or the block whose argument it is."""
+        owner = _owner(self)
+        if not isinstance(owner, ir.Block):
+            home = self._scope
+            self._scope = Watch(owner, home.seen if isinstance(home, Watch) else home)
+        return owner
+
+    @property
+    def arg_number(self) -> int:
+        """The position of a block argument."""
+        return int(self._as(ir.BlockArgument, "arg_number").arg_number)
+
+    @property
+    def result_number(self) -> int:
+        """The position of an op's result."""
+        return int(self._as(ir.OpResult, "result_number").result_number)
+
+    def _as(self, upstream: Callable[[AnyValue], Any], attribute: str) -> Any:
+        try:
+            return upstream(self)
+        except ValueError:
+            raise AttributeError(f"this kind of value has no {attribute}") from None
+
+    def __repr__(self) -> str:
+        # Printing the op would read memory that a pass may have freed.
+        return f"<{describe(type_of_value(self))} value>"
+
+    @entry_point
+    def __bool__(self) -> NoReturn:
+        raise BuildError(
+            "the truth of an IR value is not known while building; use ct.cond or ct.where, "
+            "or put this code in a ct.func, where if, while, and, or and not work on values"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an IR value cannot be pickled or copied")
+
+    __hash__ = ir.Value.__hash__
+
+
+class Numeric(Value):
+    """A value that acts like a NumPy scalar or array. `operators.py` gives it its operators."""
+
+    __slots__ = ()
+    _element: Any  # The scalar class of the value, or of its elements.
+    _dims: tuple[Any, ...]  # A size, or None where it is dynamic.
+
+    if TYPE_CHECKING:
+
+        def astype(self, dtype: Any) -> Any: ...
+        def view(self, dtype: Any) -> Any: ...
+        def conjugate(self) -> Self: ...
+        def conj(self) -> Self: ...
+        def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kw: Any) -> Any: ...
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+        return len(self._dims)
+
+    def _snapshot(self) -> Any:
+        """Return a value that later stores do not change."""
+        return self
+
+
+class Scalar(Numeric):
+    """One number. Calling a subclass converts to it: in a builder to a value, else to NumPy's."""
+
+    __slots__ = ()
+    dtype: ClassVar[DType]
+    shape: ClassVar[tuple[()]] = ()
+    _dims = ()
+    _operand: ClassVar[Any]  # How the typing rules see it; None if its sign is unknown.
+    _is_plain: ClassVar[bool] = True
+
+    def __init_subclass__(cls, of: object = None, weak: type | None = None) -> None:
+        if of is not None:
+            cls.dtype = dtype(of)
+            cls._operand = weak or cls.dtype
+            # By name, since hashing one of ml_dtypes' DTypes imports that package, which is slow.
+            cls._element = SCALAR_CLASSES[weak or cls.dtype.name] = cls
+
+    @entry_point
+    def __new__(cls, value: Any = 0) -> Self:
+        from castir.builder.constants import construct
+
+        if isinstance(value, ir.Value) or is_building():
+            return construct(cls, value)  # type: ignore[no-any-return]
+        number = rules.to_numpy(value, cls.dtype)
+        return number.item() if cls._operand in rules.WEAK else number  # type: ignore[no-any-return]
+
+    def __init__(self, value: Any = 0) -> None:
+        """Do nothing: `__new__` has made the value."""
+
+    @classmethod
+    def _mlir_type(cls, context: ir.Context) -> ir.Type:
+        from castir.bridge.types import to_mlir
+
+        return to_mlir(cls.dtype, signless=True, context=context)
+
+    @classmethod
+    def _wrap(cls, plain: AnyValue, scope: Any) -> Any:
+        value = _new(cls)
+        _init(value, plain)
+        value._scope = scope
+        return value
+
+
+SCALAR_CLASSES: dict[Any, Any] = {}
+"""The class for each DType and weak Python type."""
+
+
+class Array(Numeric):
+    """A MemRef, Tensor or Vector."""
+
+    __slots__ = ("_dims", "_element", "_origin", "_sizes", "_type")
+    _type: "Shaped"
+    _sizes: dict[int, Any]  # The dynamic sizes that are known as values, by axis.
+    _origin: tuple[Any, Any]  # Set on a view: the array and the key that gave it.
+    _is_register: ClassVar[bool] = False  # Whether arith's ops work on it as they do on a scalar.
+    _dialect: ClassVar[str]  # Where its `dim` and `cast` ops are.
+
+    @entry_point
+    def __new__(cls, value: Any) -> Self:
+        converted = cls._convert(value)
+        if isinstance(converted, Array) and not isinstance(converted, cls):
+            converted = converted._type._wrap(converted, converted._scope, cls)
+        return converted  # type: ignore[no-any-return]
+
+    def __init__(self, value: Any) -> None:
+        """Do nothing: `__new__` has made the value."""
+
+    @classmethod
+    def _convert(cls, value: Any) -> Any:
+        """Return `value`, which may be any kind of array, as this kind."""
+        raise NotImplementedError
+
+    @classmethod
+    def _shaped_type(cls, shaped: "Shaped", element: ir.Type) -> ir.Type:
+        """Return the MLIR type for `shaped`, given that of its element."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _map(function: Callable[..., Any], *operands: Any) -> Any:
+        """Return the Tensor of `function` of each element of the operands, broadcast together."""
+        from castir.builder.tensor import map_elements
+
+        return map_elements(function, *operands)
+
+    @classmethod
+    def _placeholder(cls, shaped: "Shaped") -> Any:
+        """Return some value of the type `shaped`, for a path that never reads it."""
+        raise NotImplementedError
+
+    if not TYPE_CHECKING:
+
+        @classmethod
+        @entry_point
+        def __class_getitem__(cls, parameters):
+            from castir.builder.annotations import subscript
+
+            return subscript(cls, parameters)
+
+    @property
+    def dtype(self) -> DType:
+        """The dtype of the elements."""
+        return known_dtype(self._element)
+
+    @property
+    @entry_point
+    def shape(self) -> tuple[Any, ...]:
+        """The sizes: a Python int where it is static, and a `ct.index` where it is not."""
+        from castir.builder.sizes import Shape
+
+        return Shape(self) if None in self._dims else self._dims  # type: ignore[return-value]
+
+    @property
+    @entry_point
+    def size(self) -> Any:
+        """The number of elements."""
+        return functools.reduce(operator.mul, self.shape) if self._dims else 1
+
+    @entry_point
+    def __len__(self) -> int:
+        if not self._dims:
+            raise TypeError("len() of a 0-d array")
+        if self._dims[0] is None:
+            raise BuildError("the length is not known while building; use .shape[0]")
+        return int(self._dims[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, key: Any) -> Any: ...
+
+
+STRIDED = "strided"
+DYNAMIC = ir.ShapedType.get_dynamic_size()
+
+
+@dataclass(frozen=True, repr=False)
+class Shaped:
+    """The type of a MemRef, Tensor or Vector, as `ct.MemRef[ct.f32, N, 4]` gives it."""
+
+    container: Any
+    element: Any  # A scalar class or, in an annotation, a TypeVar.
+    dims: tuple[Any, ...]  # A size, None or, in an annotation, a TypeVar.
+    # None for the default, STRIDED for any strides and offset, or else the whole MLIR type.
+    layout: Any = None
+    _is_plain = False
+
+    @property
+    def dtype(self) -> DType | None:
+        """The dtype with lanes, such as float32x4, that a one-dimensional Vector type is."""
+        if self.container.__name__ != "Vector" or len(self.dims) != 1:
+            return None
+        return known_dtype(self.element).with_lanes(self.dims[0])
+
+    @property
+    def sizes(self) -> tuple[int | None, ...]:
+        """The static sizes, with None for every dynamic one."""
+        return tuple(dim if type(dim) is int else None for dim in self.dims)
+
+    @property
+    def mlir_sizes(self) -> list[int]:
+        """The sizes as MLIR's constructors take them."""
+        return [DYNAMIC if size is None else size for size in self.sizes]
+
+    def with_element(self, element: Any) -> "Shaped":
+        """Return the same type with other elements."""
+        return Shaped(self.container, element, self.dims, self.layout)
+
+    def _mlir_type(self, context: ir.Context) -> ir.Type:
+        if isinstance(self.layout, ir.Type):
+            return self.layout
+        with context, ir.Location.unknown(context):
+            return self.container._shaped_type(self, self.element._mlir_type(context))  # type: ignore[no-any-return]
+
+    def _wrap(self, plain: AnyValue, scope: Any, cls: Any = None) -> Any:
+        value = _new(cls or self.container)
+        _init(value, plain)
+        value._scope, value._element, value._dims, value._sizes = (
+            scope,
+            self.element,
+            self.sizes,
+            {},
+        )
+        value._type = self if self.dims == value._dims else replace(self, dims=value._dims)
+        return value
+
+    def __repr__(self) -> str:
+        dims = ("int" if dim is None else getattr(dim, "__name__", str(dim)) for dim in self.dims)
+        element = getattr(self.element, "__name__", repr(self.element))
+        return f"{self.container.__name__}[{', '.join((element, *dims))}]"
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """A type that castir has no class for. Its values get their class from the casters."""
+
+    type: ir.Type | DType  # A DType comes from `ct.register_dtype`.
+    _is_plain = False
+
+    @property
+    def dtype(self) -> DType:
+        """The dtype that the type is registered as."""
+        return dtype(self.type)
+
+    _operand = dtype
+
+    def _mlir_type(self, context: ir.Context) -> ir.Type:
+        from castir.bridge.types import to_mlir
+
+        if isinstance(self.type, DType):
+            return to_mlir(self.type, context=context)
+        if self.type.context is not context:
+            raise BuildError(f"the type {self.type} belongs to another context")
+        return self.type
+
+    def _wrap(self, plain: AnyValue, scope: Any) -> Any:
+        return ir.Value(plain).maybe_downcast()
+
+    def __repr__(self) -> str:
+        return str(self.type)
+
+
+def type_of_value(value: AnyValue) -> Any:
+    """Return the value type of a typed value, or of one that castir has no class for."""
+    if isinstance(value, Array):
+        return value._type
+    return value._element if isinstance(value, Scalar) else Foreign(value.type)
+
+
+def describe(value_type: Any) -> str:
+    """Name a value type in a message."""
+    if not isinstance(value_type, type):
+        return repr(value_type)
+    operand = getattr(value_type, "_operand", None)
+    return value_type.__name__ if operand is None else rules.describe(operand)
+
+
+def known_dtype(element: Any) -> DType:
+    """Return the dtype of a scalar class, which raises if that depends on an unknown sign."""
+    if element._operand is None:
+        raise unknown_sign(element, "its dtype")
+    return element.dtype  # type: ignore[no-any-return]
+
+
+def unknown_sign(element: Any, what: str) -> BuildError:
+    """Return the error for something that needs the sign of an integer from upstream."""
+    bits = element._bits
+    return BuildError(
+        f"castir did not make this i{bits}, so its sign is unknown, and {what} depends on it; "
+        f"say which with .view(ct.int{bits}) or .view(ct.uint{bits})"
+    )
+
+
+def alias(value: AnyValue, value_type: Any) -> Any:
+    """Return another wrapper of `value`, of a value type that has the same MLIR type."""
+    wrapper = value_type._wrap(value, getattr(value, "_scope", UPSTREAM))
+    if isinstance(wrapper, Value):
+        wrapper._is_alias = True
+    return wrapper
+
+
+def typed(value: AnyValue, dtype: object = None) -> Any:
+    """Return any `ir.Value` as castir's class for it, with the sign of `dtype` if one is given.
+
+    A value of a type that castir has no class for comes back as it is.
+    """
+    if dtype is None and isinstance(value, Value):
+        return value
+    from castir.builder.mlir_types import read_type
+
+    value_type = read_type(value.type, dtype)
+    if isinstance(value_type, Foreign):
+        return value
+    return value_type._wrap(value, getattr(value, "_scope", UPSTREAM))
