@@ -1,26 +1,17 @@
 """The passes that take a module to the LLVM dialect, in named stages."""
 
+from functools import partial
 
 from mlir import ir
 
+from castir._native.transforms import op_names
 from castir.passes.execution.faults import lower_faults
 from castir.passes.execution.legalize import bufferize, check_lowered, legalize
+from castir.passes.execution.maths import lower_maths
 from castir.passes.execution.memory import manage_memory
-from castir.passes.execution.survey import ops_by_name
 from castir.passes.manager import Pass, Runner, plan, register_pass
+from castir.passes.optimize.stages import allow_fast_math, lower_loops, prepare
 from castir.passes.registry import lower_dialects
-
-STAGES = (
-    "dialects",
-    "numerics",
-    "tensors",
-    "bufferize",
-    "storage",
-    "loops",
-    "memory",
-    "faults",
-    "llvm",
-)
 
 # Each row: the prefixes of the ops that need the passes, and the passes. A pass costs a good part
 # of a millisecond even when it finds nothing.
@@ -29,10 +20,9 @@ _TO_LOOPS = (
     (("scf.forall",), "scf-forall-to-for"),
     (("vector.mask",), "func.func(lower-vector-mask)"),
     (("vector.multi_reduction",), "func.func(lower-vector-multi-reduction)"),
-    (("vector.transfer_",), "convert-vector-to-scf"),
+    (("vector.transfer_", "vector.print"), "convert-vector-to-scf"),
     (("memref.realloc",), "expand-realloc"),
     (("affine.", "linalg.", "scf.forall", "vector.transfer_"), "lower-affine"),
-    (("complex.",), "convert-complex-to-standard"),
 )
 _VIEWS = ("subview", "expand_shape", "collapse_shape", "extract_strided_metadata")
 _TO_LLVM = (
@@ -40,8 +30,8 @@ _TO_LLVM = (
     (("memref.reshape",), "memref-expand"),
     (("math.ipowi", "math.fpowi"), "convert-math-to-funcs"),
     (("math.clampf",), "math-expand-ops{ops=clampf}"),
-    (("math.",), "convert-math-to-llvm{approximate-log1p=false},convert-math-to-libm"),
-    (("vector.", "math."), "convert-vector-to-llvm{vector-contract-lowering=outerproduct}"),
+    (("math.",), "convert-math-to-llvm"),
+    (("vector.",), "convert-vector-to-llvm{vector-contract-lowering=outerproduct}"),
     (("",), "arith-expand,convert-scf-to-cf"),
     (("",), "finalize-memref-to-llvm{use-aligned-alloc use-generic-functions}"),
     (("",), "convert-to-llvm,reconcile-unrealized-casts"),
@@ -49,14 +39,14 @@ _TO_LLVM = (
 
 
 def _run_needed(module: ir.Operation, table: tuple[tuple[tuple[str, ...], str], ...]) -> None:
-    names = ops_by_name(module)
+    names = op_names(module)
     passes = [text for needs, text in table if any(name.startswith(needs) for name in names)]
     Runner(verify=False).run(module, plan(passes, module.name))
 
 
 @register_pass("castir-lower-to-loops")
 def lower_to_loops(module: ir.Operation) -> None:
-    """Lower linalg, affine, complex and n-D transfers to loops over plain memory ops."""
+    """Lower linalg, affine and n-D transfers to loops over plain memory ops."""
     _run_needed(module, _TO_LOOPS)
 
 
@@ -72,12 +62,12 @@ def cpu_pipeline(
     """Return the passes of each stage of `compile`, in order."""
     return {
         "dialects": [lower_dialects],
-        "numerics": [],
-        "tensors": [],
+        "numerics": [allow_fast_math] if fastmath else [],
+        "tensors": [partial(prepare, boundscheck=boundscheck, optimize=optimize)],
         "bufferize": [bufferize],
         "storage": [],
-        "loops": [lower_to_loops],
+        "loops": [partial(lower_loops, optimize=optimize), lower_to_loops],
         "memory": [legalize, manage_memory],
         "faults": [lower_faults],
-        "llvm": [lower_to_llvm, check_lowered],
+        "llvm": [lower_maths, lower_to_llvm, check_lowered],
     }

@@ -12,7 +12,6 @@ from mlir import ir
 
 from castir.dtypes.core import BY_NAME
 from castir.errors import CompileError, entry_point
-from castir.passes.cpu import STAGES, cpu_pipeline
 from castir.passes.manager import Pass
 from castir.passes.named import find_pass, spelling
 from castir.passes.registry import lowerings_for
@@ -20,6 +19,19 @@ from castir.runtime import cache as disk
 from castir.runtime.library import Code, Library, Listing
 from castir.runtime.program import Program
 from castir.runtime.source import Source, bytecode, read_source
+
+# The keys of `cpu_pipeline`. A hit in the cache imports none of its passes.
+STAGES = (
+    "dialects",
+    "numerics",
+    "tensors",
+    "bufferize",
+    "storage",
+    "loops",
+    "memory",
+    "faults",
+    "llvm",
+)
 
 Path: TypeAlias = str | os.PathLike[str]
 Passes: TypeAlias = "Pass | Mapping[str, Pass]"
@@ -34,6 +46,8 @@ class _Options(NamedTuple):
     callbacks: tuple[str, ...]
 
     def stages(self, module: ir.Operation) -> dict[str, list[Pass]]:
+        from castir.passes.cpu import cpu_pipeline
+
         stages = cpu_pipeline(
             boundscheck=self.boundscheck, fastmath=self.fastmath, optimize=self.opt_level > 0
         )

@@ -76,7 +76,7 @@ def to_descriptor(array: object, dtype: object = None, *, ranked: bool = True) -
 
 @entry_point
 def from_descriptor(descriptor: Any, dtype: object = None) -> NDArray[Any]:
-    """Return an array over the memory of a ctypes descriptor, ranked or not, or of a pointer to one.
+    """Return an array over the memory of a ctypes descriptor, ranked or not, or a pointer to one.
 
     It takes upstream's descriptors too. The array keeps the descriptor alive, and frees nothing.
 

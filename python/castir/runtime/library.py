@@ -18,6 +18,7 @@ from castir.runtime.arguments import adapt
 from castir.runtime.entry import Entry, Target, fast_calls, forward_to
 from castir.runtime.plans import pack_plan
 from castir.runtime.program import Program, Routine
+from castir.runtime.runner import runner_symbol
 from castir.runtime.support.layout import Plan, SupportFault
 
 _SUPPORT_FAULTS = {
@@ -50,7 +51,7 @@ class Code:
         in_libraries = functools.partial(linker.find_symbol, libraries=libraries)
         try:
             self.loaded: engine.LoadedCode = linker.load(
-                program.object_file, symbols.get, self._support_symbol, in_libraries
+                program.object_file, symbols.get, self._support_symbol, in_libraries, runner_symbol
             )
         except linker.MissingSymbols as missing:
             lines = [

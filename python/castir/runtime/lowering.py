@@ -16,6 +16,7 @@ from castir.passes.execution.survey import (
     has_body,
     is_public,
     referent,
+    static_bytes,
     top_level,
     where,
 )
@@ -25,6 +26,7 @@ from castir.runtime.program import Program, Routine
 from castir.runtime.signature import Parameter, Signature, read_signature
 from castir.runtime.stubs import PRELUDE, CannotCross, Stub
 
+_MOST_GLOBAL_BYTES = 2_000_000_000  # Code reaches its data by 32-bit offsets.
 _OWN_PREFIX = "castir."
 _RESERVED = ("llvm.", "castir_", "_mlir_", "__")
 
@@ -120,9 +122,17 @@ class Lowering:
             if name not in self.callbacks:
                 self.externals[name] = where(op)
                 self.foreign |= "memref" in str(list(function_type(op).results))
+        global_bytes = 0
         for op in top_level(self.module, "memref.global").values():
-            self.keeps_memory |= str(op.attributes["type"]).count("memref<") > 1
-        self.foreign |= bool(survey.all("builtin.unrealized_conversion_cast"))
+            kind = ir.MemRefType(ir.TypeAttr(op.attributes["type"]).value)
+            self.keeps_memory |= "memref<" in str(kind.element_type)
+            global_bytes += static_bytes(kind)
+            if global_bytes > _MOST_GLOBAL_BYTES:
+                raise CompileError(
+                    f"{where(op)}error: the module's globals and constants exceed "
+                    f"{_MOST_GLOBAL_BYTES:,} bytes; pass the largest as arguments"
+                )
+        self.foreign |= bool(survey.find("builtin.unrealized_conversion_cast"))
         self._prepare_symbols(functions)
 
     def _follow_constants(self, survey: Survey) -> dict[str, set[int]]:
@@ -138,7 +148,7 @@ class Lowering:
         waiting = [
             (function.name, op.result)
             for function in survey.defined.values()
-            for op in function.ops["memref.get_global"]
+            for op in function.find("memref.get_global")
             if referent(op, "name") in constants
         ]
         if not waiting:
@@ -159,7 +169,7 @@ class Lowering:
                 waiting += [
                     (caller, call.results[index])
                     for caller in survey.callers[name]
-                    for call in survey.defined[caller].ops["func.call"]
+                    for call in survey.defined[caller].find("func.call")
                     if referent(call) == name
                 ]
         return found

@@ -44,7 +44,7 @@ class Aliases:
     def __init__(self, survey: Survey, harmless: Collection[str] = ()) -> None:
         self.survey = survey
         self.harmless = harmless
-        self.addresses_leak = bool(survey.all("llvm.inttoptr") or survey.declared)
+        self.addresses_leak = bool(survey.find("llvm.inttoptr") or survey.declared)
         self.arguments: dict[str, dict[int, Fate]] = {name: {} for name in survey.defined}
         waiting = dict.fromkeys(survey.defined)
         while waiting:

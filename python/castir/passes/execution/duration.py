@@ -58,15 +58,13 @@ def _product(bounds: Iterable[_Bound]) -> _Bound:
 def short_sizes(survey: Survey, callbacks: Collection[str]) -> dict[str, int]:
     """Return for each function the largest dimension with which a call is surely short."""
     looping = {
-        name
-        for name, function in survey.defined.items()
-        if any(function.ops[op] for op in _OPEN_ENDED + _COUNTED)
+        name for name, function in survey.defined.items() if function.find(*_OPEN_ENDED + _COUNTED)
     }
     linked = survey.declared.keys() - callbacks
     slow = survey.with_callers(looping | linked | survey.recursive())
     sizes = {}
     for name, function in survey.defined.items():
-        is_open_ended = function.callees & slow or any(function.ops[op] for op in _OPEN_ENDED)
+        is_open_ended = function.callees & slow or function.find(*_OPEN_ENDED)
         work = _UNKNOWN if is_open_ended else _Estimator(function).work()
         if work.factor > _BUDGET:
             sizes[name] = NEVER_SHORT
@@ -82,7 +80,7 @@ class _Estimator:
         self.known: dict[Value, _Bound] = {}
 
     def work(self) -> _Bound:
-        return _sum(self.cost(op) for name in _COUNTED for op in self.function.ops[name])
+        return _sum(self.cost(op) for op in self.function.find(*_COUNTED))
 
     def cost(self, op: ir.Operation) -> _Bound:
         trips = [self.span(loop, 0) for loop in ancestors(op) if loop.name == "scf.for"]

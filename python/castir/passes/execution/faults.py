@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from castir.passes.execution.survey import Survey, Value, integer
+from castir.passes.emitting import Condition, before, constant, create
+from castir.passes.execution.survey import Survey, Value
 from castir.passes.failures import PassError, source_position
 from castir.passes.manager import register_pass
 
@@ -22,11 +23,13 @@ class Fault(NamedTuple):
     line: int = 0
 
 
-def require(condition: Value, error: type[Exception], message: str) -> None:
+def require(condition: Condition, error: type[Exception], message: str) -> None:
     """Create a `cf.assert` that raises `error`."""
+    if isinstance(condition, bool):
+        condition = constant(int(condition), ir.IntegerType.get_signless(1))
     attributes = {"msg": message, "castir.error": error.__name__}
     texts = {key: ir.StringAttr.get(text) for key, text in attributes.items()}
-    ir.Operation.create("cf.assert", operands=[condition], attributes=texts)
+    create("cf.assert", (), [condition], 0, **texts)
 
 
 @register_pass("castir-lower-faults")
@@ -40,15 +43,15 @@ def lower_faults(module: ir.Operation) -> None:
 
     def number(error: str, message: str, function: str, location: ir.Location) -> Value:
         file, line, _ = source_position(location) or ("", 0, 0)
-        return integer(
+        return constant(
             numbers.setdefault(Fault(error, message, function, file, line), len(numbers))
         )
 
     recursive = survey.recursive()
     for name, function in survey.defined.items():
-        for op in function.ops["cf.assert"]:
+        for op in function.find("cf.assert"):
             message = ir.StringAttr(op.attributes["msg"]).value_bytes.decode(errors="replace")
-            with ir.InsertionPoint(op), op.location:
+            with before(op):
                 fault = number(_error_name(op), message, name, op.location)
                 survey.call("castir_check", [op.operands[0], fault])
             op.erase()

@@ -1,17 +1,15 @@
-"""Bufferization, and the lowerings that upstream has inexact, unsafe or only with a library."""
+"""Bufferization, and the lowerings that upstream has unsafe or only with a library."""
 
 from mlir import ir
 
+from castir._native.rewrite import find_ops, types_in
+from castir._native.transforms import op_names
+from castir.passes.emitting import before, create, emit, loop, size_of
 from castir.passes.execution.survey import (
-    Function,
-    Survey,
     Value,
-    emit,
     function_type,
-    integer,
     is_public,
     is_tensor,
-    ops_by_name,
     scalar_size,
     where,
 )
@@ -22,33 +20,34 @@ _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
     " function-boundary-type-conversion=identity-layout-map}"
 )
-_SOURCES_OF_TENSORS = ("arith.constant", "ub.poison")
+
+
+def _has_type(module: ir.Operation, prefix: str) -> bool:
+    return any(str(kind).startswith(prefix) for kind in types_in(module))
 
 
 @register_pass("castir-bufferize")
 def bufferize(module: ir.Operation) -> None:
     """Turn tensors into memrefs. The tensor arguments of public functions are never written."""
-    ops = ops_by_name(module)
-    has_tensors = any(name.startswith(("tensor.", "bufferization.")) for name in ops) or any(
-        is_tensor(op.result.type) for name in _SOURCES_OF_TENSORS for op in ops[name]
-    )
-    for function in ops["func.func"]:
-        signature = function_type(function)
-        tensors = [is_tensor(kind) for kind in signature.inputs]
-        has_tensors = has_tensors or any(tensors) or any(map(is_tensor, signature.results))
-        if any(tensors) and is_public(function):
-            _protect_arguments(function, tensors)
-    if not has_tensors:
+    passes: list[str] = []
+    names = op_names(module)
+    if _has_type(module, "tensor<"):
+        for function in filter(is_public, find_ops(module, ["func.func"])):
+            _protect_arguments(function)
+        passes += ["convert-elementwise-to-linalg", _ONE_SHOT]
+        # Upstream would take an allocation out of a loop and leave its deallocation inside.
+        if not any("dealloc" in name or "realloc" in name for name in names):
+            passes.append("func.func(buffer-loop-hoisting)")
+        passes += ["canonicalize", "cse"]
+    if names & {"bufferization.clone", "bufferization.dealloc"}:
+        passes += ["bufferization-lower-deallocations", "convert-bufferization-to-memref"]
+    Runner(verify=False).run(module, plan(passes, module.name))
+
+
+def _protect_arguments(function: ir.Operation) -> None:
+    tensors = [is_tensor(kind) for kind in function_type(function).inputs]
+    if not any(tensors):
         return
-    passes = ["convert-elementwise-to-linalg", _ONE_SHOT]
-    # Upstream would take an allocation out of a loop and leave its deallocation inside.
-    if not any("dealloc" in name or "realloc" in name for name in ops):
-        passes.append("func.func(buffer-loop-hoisting)")
-    passes += ["bufferization-lower-deallocations", "convert-bufferization-to-memref"]
-    Runner(verify=False).run(module, plan([*passes, "canonicalize", "cse"], module.name))
-
-
-def _protect_arguments(function: ir.Operation, tensors: list[bool]) -> None:
     rows: list[dict[str, ir.Attribute]] = [{} for _ in tensors]
     if "arg_attrs" in function.attributes:
         old = map(ir.DictAttr, ir.ArrayAttr(function.attributes["arg_attrs"]))
@@ -61,17 +60,15 @@ def _protect_arguments(function: ir.Operation, tensors: list[bool]) -> None:
 
 @register_pass("castir-legalize")
 def legalize(module: ir.Operation) -> None:
-    """Lower strided copies and `math.expm1`, and let vectors in memrefs be unaligned."""
-    survey = Survey(module)
-    for function in survey.defined.values():
-        for copy in function.ops["memref.copy"]:
-            with ir.InsertionPoint(copy), copy.location:
-                _lower_copy(copy)
-        for op in function.ops["math.expm1"]:
-            with ir.InsertionPoint(op), op.location:
-                op.result.replace_all_uses_with(_expm1(survey, op.operands[0]))
-            op.erase()
-        _relax_alignment(function)
+    """Lower strided copies to loops, and let the vectors in memrefs be unaligned."""
+    for copy in find_ops(module, ["memref.copy"]):
+        with before(copy):
+            _lower_copy(copy)
+    if _has_type(module, "vector<"):
+        for load in find_ops(module, ["memref.load"]):
+            _align_to_lanes(load, load.result)
+        for store in find_ops(module, ["memref.store"]):
+            _align_to_lanes(store, store.operands[0])
 
 
 def _lower_copy(copy: ir.Operation) -> None:
@@ -84,44 +81,17 @@ def _lower_copy(copy: ir.Operation) -> None:
         kind.affine_map == ir.AffineMap.get_identity(kind.rank) for kind in kinds
     ):
         return
-    index = ir.IndexType.get()
-    zero, one = integer(0), integer(1)
-    sizes = [emit("memref.dim", index, source, integer(axis)) for axis in range(kinds[0].rank)]
-    place, indices = ir.InsertionPoint(copy), []
-    for size in sizes:
-        loop = ir.Operation.create("scf.for", operands=[zero, size, one], regions=1, ip=place)
-        body = loop.regions[0].blocks.append(index)
-        indices.append(body.arguments[0])
-        place = ir.InsertionPoint(ir.Operation.create("scf.yield", ip=ir.InsertionPoint(body)))
-    with place:
-        element = emit("memref.load", kinds[0].element_type, source, *indices)
-        store = ir.Operation.create("memref.store", operands=[element, target, *indices])
-    for op in (element.owner, store):
-        _align_to_lanes(op.operation, element)
+    sizes = [size_of(source, axis) for axis in range(kinds[0].rank)]
+
+    def copy_part(*indices: Value) -> None:
+        if len(indices) < len(sizes):
+            loop(0, sizes[len(indices)], 1, lambda index: copy_part(*indices, index))
+        else:
+            element = emit("memref.load", kinds[0].element_type, source, *indices)
+            create("memref.store", (), [element, target, *indices])
+
+    copy_part()
     copy.erase()
-
-
-def _expm1(survey: Survey, x: Value) -> Value:
-    """Call the C library: upstream's `exp(x) - 1` has no correct digit near zero."""
-    kind = x.type
-    if isinstance(kind, ir.VectorType):
-        vector = ir.VectorType(kind)
-        count = 1
-        for size in vector.shape:
-            count *= size
-        lanes = ir.Operation.create("vector.to_elements", [vector.element_type] * count, [x])
-        return emit("vector.from_elements", kind, *(_expm1(survey, y) for y in lanes.results))
-    if scalar_size(kind) < 4:
-        return emit("arith.truncf", kind, _expm1(survey, emit("arith.extf", ir.F32Type.get(), x)))
-    name = {4: "expm1f", 8: "expm1"}.get(scalar_size(kind), "expm1l")
-    return survey.call(name, [x], kind).result
-
-
-def _relax_alignment(function: Function) -> None:
-    for load in function.ops["memref.load"]:
-        _align_to_lanes(load, load.result)
-    for store in function.ops["memref.store"]:
-        _align_to_lanes(store, store.operands[0])
 
 
 def _align_to_lanes(access: ir.Operation, value: Value) -> None:
@@ -134,11 +104,11 @@ def _align_to_lanes(access: ir.Operation, value: Value) -> None:
 @register_pass("castir-check-lowered")
 def check_lowered(module: ir.Operation) -> None:
     """Report each kind of op that is not in the LLVM dialect, by name and line."""
-    ops = ops_by_name(module)
-    left = [name for name in ops if not name.startswith(("llvm.", "builtin."))]
+    names = sorted(op_names(module))
+    left = [name for name in names if not name.startswith(("llvm.", "builtin."))]
     lines = []
-    for name in left or ops.keys() & {"builtin.unrealized_conversion_cast"}:
-        op = ops[name][0]
+    for name in left or {"builtin.unrealized_conversion_cast"}.intersection(names):
+        op = find_ops(module, [name])[0]
         types = dict.fromkeys(str(value.type) for value in (*op.operands, *op.results))
         lines.append(f"{where(op)}error: no pass lowers '{name}' on ({', '.join(types)})")
     if lines:

@@ -4,22 +4,19 @@ The runtime keeps a list of a call's live heap buffers, and frees what is left o
 So this pass needs no ownership analysis to be safe: it only has memory come back early.
 """
 
-import math
 
 from mlir import ir
 
+from castir.passes.emitting import before, compare, create, emit, integer_type
 from castir.passes.execution.aliases import Aliases, Fate
 from castir.passes.execution.faults import require
 from castir.passes.execution.survey import (
     Function,
     Survey,
     Value,
-    after,
     ancestors,
-    element_size,
-    emit,
-    integer,
     is_memref,
+    static_bytes,
 )
 from castir.passes.manager import register_pass
 
@@ -27,6 +24,7 @@ from castir.passes.manager import register_pass
 _STACK_LIMITS = {"memref.alloca": 32 << 10, "memref.alloc": 1 << 10}
 _FRAME_LIMIT = 64 << 10
 _LARGEST = 2.0**62
+_ORDERED_BELOW = 4  # A predicate of arith.cmpf.
 _LOOPS = ("scf.for", "scf.while")
 
 
@@ -34,14 +32,14 @@ _LOOPS = ("scf.for", "scf.while")
 def manage_memory(module: ir.Operation) -> None:
     """Put small buffers on the stack and the rest on the heap, checked and freed after use."""
     survey = Survey(module)
-    if not any(map(survey.all, _STACK_LIMITS)) and not survey.declared:
+    if not survey.find(*_STACK_LIMITS) and not survey.declared:
         return
     aliases = Aliases(survey)
-    stores_memrefs = any(is_memref(store.operands[0]) for store in survey.all("memref.store"))
-    can_release = not stores_memrefs and not survey.all("llvm.inttoptr")
+    stores_memrefs = any(is_memref(store.operands[0]) for store in survey.find("memref.store"))
+    can_release = not stores_memrefs and not survey.find("llvm.inttoptr")
     for function in survey.defined.values():
         outliving = _place_buffers(function, aliases)
-        calls = function.ops["func.call"] + function.ops["func.call_indirect"]
+        calls = function.find("func.call", "func.call_indirect")
         outliving += [call for call in calls if any(map(is_memref, call.results))]
         if outliving and can_release:
             _release_in_scopes(survey, function, outliving)
@@ -51,33 +49,30 @@ def _place_buffers(function: Function, aliases: Aliases) -> list[ir.Operation]:
     """Place the function's buffers, and return those that may outlive their block."""
     outliving = []
     room = _FRAME_LIMIT
-    for name, limit in _STACK_LIMITS.items():
-        for op in function.ops[name]:
-            kind = ir.MemRefType(op.result.type)
-            fate = aliases.fate(op.result)
-            last_use = _last_use(op, fate)
-            size = _static_bytes(kind)
-            # Raw addresses of an alloca are good until its function returns.
-            is_local = last_use is not None or (name == "memref.alloca" and _stays_inside(op, fate))
-            if is_local and kind.has_static_shape and not op.operands and size <= min(limit, room):
-                room -= size
-                with ir.InsertionPoint.at_block_begin(function.entry):
-                    _replace(op, "memref.alloca")
-                continue
-            with ir.InsertionPoint(op), op.location:
-                _check_size(op, size)
-                buffer = _replace(op, "memref.alloc")
-            with after(buffer), buffer.location:
-                address = _address(buffer.result)
-                allocated = _compare("arith.cmpi", _NOT_EQUAL, address, integer(0))
-                require(allocated, MemoryError, f"cannot allocate memory for a {kind}")
-            if last_use is None:
-                outliving.append(buffer)
-            elif fate.users:
-                with after(last_use), buffer.location:
-                    ir.Operation.create("memref.dealloc", operands=[buffer.result])
-            else:
-                outliving.append(buffer)
+    for op in function.find(*_STACK_LIMITS):
+        name, limit = op.name, _STACK_LIMITS[op.name]
+        kind = ir.MemRefType(op.result.type)
+        fate = aliases.fate(op.result)
+        last_use = _last_use(op, fate)
+        size = static_bytes(kind)
+        # Raw addresses of an alloca are good until its function returns.
+        is_local = last_use is not None or (name == "memref.alloca" and _stays_inside(op, fate))
+        if is_local and kind.has_static_shape and not op.operands and size <= min(limit, room):
+            room -= size
+            with ir.InsertionPoint.at_block_begin(function.entry):
+                _replace(op, "memref.alloca")
+            continue
+        with before(op):
+            _check_size(op, size)
+            buffer = _replace(op, "memref.alloc")
+        with ir.InsertionPoint.after(buffer), buffer.location:
+            allocated = compare("ne", _address(buffer.result), 0)
+            require(allocated, MemoryError, f"cannot allocate memory for a {kind}")
+        if last_use is None or not fate.users:
+            outliving.append(buffer)
+        else:
+            with ir.InsertionPoint.after(last_use), buffer.location:
+                create("memref.dealloc", (), [buffer.result])
     return outliving
 
 
@@ -87,11 +82,6 @@ def _replace(op: ir.Operation, name: str) -> ir.Operation:
     op.result.replace_all_uses_with(new.result)
     op.erase()
     return new.operation
-
-
-def _static_bytes(kind: ir.MemRefType) -> int:
-    sizes = (size for size in kind.shape if size >= 0)
-    return element_size(kind.element_type) * math.prod(sizes)
 
 
 def _last_use(op: ir.Operation, fate: Fate) -> ir.Operation | None:
@@ -115,36 +105,29 @@ def _stays_inside(op: ir.Operation, fate: Fate) -> bool:
     return in_entry and op.block == op.block.region.blocks[0] and not (fate.returned or fate.freed)
 
 
-_NOT_EQUAL, _AT_LEAST, _FLOAT_BELOW = 1, 5, 4
-
-
-def _compare(name: str, predicate: int, left: Value, right: Value) -> Value:
-    attribute = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), predicate)
-    return emit(name, ir.IntegerType.get_signless(1), left, right, predicate=attribute)
-
-
 def _address(memref: Value) -> Value:
     return emit("memref.extract_aligned_pointer_as_index", ir.IndexType.get(), memref)
 
 
-def _check_size(op: ir.Operation, static_bytes: int) -> None:
+def _check_size(op: ir.Operation, known: int) -> None:
     kind = ir.MemRefType(op.result.type)
     sizes = list(op.operands)[: sum(size < 0 for size in kind.shape)]
-    if not sizes and static_bytes < _LARGEST:
+    if not sizes and known < _LARGEST:
         return
-    f64, i64 = ir.F64Type.get(), ir.IntegerType.get_signless(64)
+    f64, i64 = ir.F64Type.get(), integer_type(64)
 
     def number(value: float) -> Value:
         return emit("arith.constant", f64, value=ir.FloatAttr.get(f64, value))
 
     # In floats, the product cannot wrap round.
-    total = number(min(static_bytes, _LARGEST))
+    total = number(min(known, _LARGEST))
     for size in sizes:
-        is_valid = _compare("arith.cmpi", _AT_LEAST, size, integer(0))
+        is_valid = compare("sge", size, 0)
         require(is_valid, ValueError, "negative dimensions are not allowed")
         factor = emit("arith.sitofp", f64, emit("arith.index_cast", i64, size))
         total = emit("arith.mulf", f64, total, factor)
-    fits = _compare("arith.cmpf", _FLOAT_BELOW, total, number(_LARGEST))
+    below = ir.IntegerAttr.get(i64, _ORDERED_BELOW)
+    fits = emit("arith.cmpf", integer_type(1), total, number(_LARGEST), predicate=below)
     require(fits, MemoryError, f"cannot allocate memory for a {kind}: its size overflows")
 
 
@@ -157,12 +140,12 @@ def _release_in_scopes(survey: Survey, function: Function, sources: list[ir.Oper
     ]
     if survey.callers[function.name]:
         start = ir.InsertionPoint.at_block_begin(function.entry)
-        scopes.append((start, function.ops["func.return"]))
+        scopes.append((start, function.find("func.return")))
     for start, ends in scopes:
         with start:
             mark = survey.call("castir_mark", [], ir.IndexType.get()).result
         for end in ends:
-            with ir.InsertionPoint(end), end.location:
+            with before(end):
                 for memref in filter(is_memref, end.operands):
                     survey.call("castir_keep", [mark, _address(memref)])
                 survey.call("castir_release", [mark])

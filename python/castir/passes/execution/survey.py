@@ -1,27 +1,17 @@
-"""A module's functions and their ops by name, and the means to add calls of castir's own code."""
+"""A module's functions and the sizes of its types, and the means to add calls of castir's own code."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from mlir import ir
 
+from castir._native.rewrite import find_ops
+from castir.passes.emitting import create
 from castir.passes.failures import source_position
 
 Value: TypeAlias = "ir.Value[Any]"
-
-
-def ops_by_name(root: ir.Operation) -> defaultdict[str, list[ir.Operation]]:
-    """Group `root` and all the ops inside it by name."""
-    found = defaultdict(list)
-    advance = ir.WalkResult.ADVANCE
-
-    def note(op: ir.Operation) -> ir.WalkResult:
-        found[op.name].append(op)
-        return advance
-
-    root.walk(note, ir.WalkOrder.PRE_ORDER)
-    return found
 
 
 def where(op: ir.Operation) -> str:
@@ -91,12 +81,15 @@ class Function:
         self.op = op
         self.name = symbol_name(op)
         self.entry = op.regions[0].blocks[0]
-        self.ops = ops_by_name(op)
-        self.callees = {referent(call) for call in self.ops["func.call"]}
+        self.callees = {referent(call) for call in self.find("func.call")}
+
+    def find(self, *names: str) -> list[ir.Operation]:
+        """Return the ops in the function that have one of `names`."""
+        return find_ops(self.op, names)
 
 
 class Survey:
-    """One walk over a module. Passes that change the module make a new one."""
+    """A module's functions, and who calls whom."""
 
     def __init__(self, module: ir.Operation) -> None:
         self.module = module
@@ -108,9 +101,9 @@ class Survey:
             for callee in function.callees:
                 self.callers[callee].append(function.name)
 
-    def all(self, name: str) -> list[ir.Operation]:
-        """Return the ops called `name` in all functions."""
-        return [op for function in self.defined.values() for op in function.ops.get(name, ())]
+    def find(self, *names: str) -> list[ir.Operation]:
+        """Return the ops in the module that have one of `names`."""
+        return find_ops(self.module, names)
 
     def with_callers(self, names: Iterable[str]) -> set[str]:
         """Return `names` and all the functions that call them, directly or not."""
@@ -125,7 +118,7 @@ class Survey:
     def recursive(self) -> set[str]:
         """Return the functions whose calls may nest without end."""
         open_calls = {
-            name: len(f.callees & self.defined.keys()) + bool(f.ops["func.call_indirect"])
+            name: len(f.callees & self.defined.keys()) + bool(f.find("func.call_indirect"))
             for name, f in self.defined.items()
         }
         ended = [name for name, count in open_calls.items() if not count]
@@ -145,27 +138,9 @@ class Survey:
                 "sym_visibility": ir.StringAttr.get("private"),
                 "function_type": ir.TypeAttr.get(signature),
             }
-            end = ir.InsertionPoint(self.module.regions[0].blocks[0])
-            created = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=end)
-            self.declared[name] = created.operation
-        callee = {"callee": ir.FlatSymbolRefAttr.get(name)}
-        return ir.Operation.create("func.call", results, operands, callee).operation
-
-
-def emit(name: str, result: ir.Type, *operands: Value, **attributes: ir.Attribute) -> Value:
-    """Create an op with one result at the insertion point."""
-    return ir.Operation.create(name, [result], operands, attributes).result
-
-
-def integer(value: int, kind: ir.Type | None = None) -> Value:
-    """Create an integer constant; its type is index unless `kind` is given."""
-    kind = ir.IndexType.get() if kind is None else kind
-    return emit("arith.constant", kind, value=ir.IntegerAttr.get(kind, value))
-
-
-def after(op: ir.Operation) -> ir.InsertionPoint:
-    """Return the place that follows `op`."""
-    return ir.InsertionPoint.after(op)
+            with ir.InsertionPoint(self.module.regions[0].blocks[0]):
+                self.declared[name] = create("func.func", (), (), 1, **attributes).operation
+        return create("func.call", results, operands, callee=ir.FlatSymbolRefAttr.get(name))
 
 
 def scalar_size(kind: ir.Type) -> int:
@@ -191,6 +166,11 @@ def element_size(kind: ir.Type) -> int:
     if isinstance(kind, ir.MemRefType):
         return 8 * (3 + 2 * ir.MemRefType(kind).rank)
     return 16 if isinstance(kind, ir.UnrankedMemRefType) else scalar_size(kind)
+
+
+def static_bytes(kind: ir.MemRefType) -> int:
+    """Return the bytes of a memref whose dynamic sizes are all 1."""
+    return element_size(kind.element_type) * math.prod(size for size in kind.shape if size >= 0)
 
 
 def _power_of_two(least: int) -> int:
