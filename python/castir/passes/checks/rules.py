@@ -1,0 +1,44 @@
+"""The table of which ops need which checks, and the means to state one."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from mlir import ir
+
+from castir._native.transforms import defining_op
+from castir.casters.slots import AnyValue
+from castir.passes.emitting import Condition, create, integer_type, materialize
+
+Rule: TypeAlias = Callable[[ir.Operation], None]
+
+RULES: dict[str, Rule] = {}
+"""For each op's name, what inserts its checks at the current insertion point."""
+
+
+def checks(*names: str) -> Callable[[Rule], Rule]:
+    """Return a decorator that makes a function the rule for these ops."""
+
+    def register(rule: Rule) -> Rule:
+        RULES.update(dict.fromkeys(names, rule))
+        return rule
+
+    return register
+
+
+def require(condition: Condition, error: type[Exception], message: str) -> None:
+    """Make the compiled code raise `error` unless `condition` holds."""
+    if condition is not True:
+        holds = materialize(condition, integer_type(1))
+        op = create("cf.assert", (), [holds], msg=ir.StringAttr.get(message))
+        op.attributes["castir.error"] = ir.StringAttr.get(error.__name__)
+
+
+def name_of(value: AnyValue, otherwise: str = "the array") -> str:
+    """Return the name of an argument, for a message."""
+    location = value.location
+    return location.name_str if defining_op(value) is None and location.is_a_name() else otherwise
+
+
+def axis_of(array: AnyValue, axis: int) -> str:
+    """Name an axis in a message."""
+    return f"axis {axis} of {name_of(array)}"
