@@ -1,4 +1,5 @@
-// How the dialect's types are stored in MLIR bytecode.
+// How the dialect's types and attributes are stored in MLIR bytecode.
+#include "Attributes.h"
 #include "Dialect.h"
 #include "Types.h"
 
@@ -10,6 +11,7 @@ using namespace castir;
 namespace {
 // Stored files hold these numbers: add to the list, and never renumber it.
 enum TypeCode : uint64_t { kPacked = 0, kBlock = 1, kFloat8E5M3FNU = 2 };
+enum AttributeCode : uint64_t { kRounding = 0 };
 
 struct Bytecode : BytecodeDialectInterface {
   Bytecode(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
@@ -49,6 +51,23 @@ struct Bytecode : BytecodeDialectInterface {
     } else {
       writer.writeVarInt(kFloat8E5M3FNU);
     }
+    return success();
+  }
+
+  Attribute readAttribute(DialectBytecodeReader &reader) const final {
+    uint64_t code, mode;
+    if (failed(reader.readVarInt(code)) || failed(reader.readVarInt(mode)))
+      return {};
+    if (code != kRounding || mode > getMaxEnumValForRounding()) {
+      reader.emitError() << "unknown castir attribute: written by a newer castir?";
+      return {};
+    }
+    return RoundingAttr::get(getContext(), Rounding(mode));
+  }
+
+  LogicalResult writeAttribute(Attribute attribute, DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(kRounding);
+    writer.writeVarInt(uint64_t(cast<RoundingAttr>(attribute).getValue()));
     return success();
   }
 };

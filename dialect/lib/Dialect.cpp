@@ -15,6 +15,7 @@ struct Inliner : DialectInlinerInterface {
 } // namespace
 
 void castir::CastirDialect::initialize() {
+  registerAttributes();
   registerTypes();
   registerBytecode();
   addOperations<

@@ -12,7 +12,9 @@ def Castir_Dialect : Dialect {
     conversions that `arith` cannot say.
   }];
   let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
   let extraClassDeclaration = [{
+    void registerAttributes();
     void registerTypes();
     void registerBytecode();
   }];

@@ -1,0 +1,26 @@
+# The module is generated from dialect/lib/Ops.td when the extension is built.
+from typing import Any
+
+from mlir import ir
+
+from castir.casters.slots import AnyValue
+
+class _Dialect(ir.Dialect): ...
+
+class _Op(ir.OpView):
+    OPERATION_NAME: str
+    def __init__(self, *args: Any, **options: Any) -> None: ...
+    @property
+    def input(self) -> AnyValue: ...
+
+class ConvertOp(_Op):
+    saturate: bool
+    unsigned_input: bool
+    unsigned_result: bool
+    @property
+    def random_bits(self) -> AnyValue | None: ...
+
+class PackOp(_Op): ...
+class UnpackOp(_Op): ...
+class QuantizeOp(_Op): ...
+class DequantizeOp(_Op): ...

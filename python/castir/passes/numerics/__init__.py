@@ -1,0 +1,5 @@
+"""`castir-lower-numerics`: castir's ops and small floats become integer and f32 code."""
+
+from castir.passes.numerics.lowering import lower_numerics
+
+__all__ = ["lower_numerics"]

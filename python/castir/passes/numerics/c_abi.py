@@ -1,0 +1,50 @@
+"""Keeps f16 and bf16 in the signatures of external functions."""
+
+from typing import Any
+
+from mlir import ir
+
+from castir._native import rewrite as native
+from castir.builder.scope import Scope
+from castir.passes.raw_ops import copy_op, emit
+
+
+def _is_half(mlir_type: ir.Type) -> bool:
+    return isinstance(mlir_type, ir.F16Type | ir.BF16Type)
+
+
+def external_halves(module: ir.Operation, changes: dict[ir.Type, ir.Type]) -> dict[str, Any]:
+    """Return, by name, the external functions that take or give f16 or bf16, and their types."""
+    found = {}
+    for op in native.find_ops(module, ["func.func"]) if changes else ():
+        old = op.attributes["function_type"].value
+        if not op.regions[0].blocks and any(map(_is_half, (*old.inputs, *old.results))):
+            new: Any = changes[old]
+            inputs, results = (
+                [a if _is_half(a) else b for a, b in zip(*sides, strict=True)]
+                for sides in ((old.inputs, new.inputs), (old.results, new.results))
+            )
+            found[op.attributes["sym_name"].value] = op, ir.FunctionType.get(inputs, results)
+    return found
+
+
+def keep_c_abi(module: ir.Operation, external: dict[str, Any]) -> None:
+    """Give external functions their halves back: C passes those in the float registers."""
+    for op, signature in external.values():
+        op.attributes["function_type"] = ir.TypeAttr.get(signature)
+
+    def bitcasts(values: Any, types: Any) -> list[Any]:
+        pairs = zip(values, types, strict=True)
+        return [x if x.type == t else emit("arith.bitcast", t, x) for x, t in pairs]
+
+    for call in native.find_ops(module, ["func.call"]) if external else ():
+        if (callee := call.attributes["callee"].value) in external:
+            signature = external[callee][1]
+            with Scope.before(call):
+                results = copy_op(
+                    call, bitcasts(call.operands, signature.inputs), signature.results
+                )
+                results = bitcasts(results, call.results.types)
+            for old, new in zip(call.results, results, strict=True):
+                old.replace_all_uses_with(new)
+            call.erase()

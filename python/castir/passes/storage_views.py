@@ -1,0 +1,132 @@
+"""The storage pass's patterns for views of a memref whose elements become a last axis."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mlir import ir
+
+from castir.builder.scope import current_scope
+from castir.builder.values import typed
+from castir.passes.conversion import TypeConversion
+from castir.passes.raw_ops import emit, index_constant
+
+_DYNAMIC = ir.ShapedType.get_dynamic_size()
+
+
+def gains_axis(old: Any, new: Any) -> bool:
+    """Tell whether the memref type `old` has one more axis as `new`."""
+    return isinstance(old, ir.MemRefType) and new.rank > old.rank
+
+
+def _scaled(numbers: Sequence[int], lanes: int) -> list[int]:
+    return [number if number == _DYNAMIC else number * lanes for number in numbers]
+
+
+def with_last_axis(old: Any, lanes: int, element: ir.Type) -> ir.Type:
+    """Return the type of the same memory, with each element as `lanes` of `element`."""
+    layout = None
+    if old.layout != ir.AffineMapAttr.get(ir.AffineMap.get_identity(old.rank)):
+        strides, offset = old.get_strides_and_offset()
+        layout = ir.StridedLayoutAttr.get(*_scaled([offset], lanes), [*_scaled(strides, lanes), 1])
+    return ir.MemRefType.get([*old.shape, lanes], element, layout, old.memory_space)
+
+
+def _rebuild(op: Any, result: ir.Type, operands: Sequence[Any], **changed: Any) -> Any:
+    kept = {name: op.attributes[name] for name in op.attributes}
+    for name, value in changed.items():
+        kept[name] = ir.DenseI64ArrayAttr.get(value) if isinstance(value, list) else value
+    return emit(op.operation.name, result, *operands, **kept)
+
+
+def _subview(op: Any, new: Any, *operands: Any) -> Any:
+    last = {"static_offsets": 0, "static_sizes": new.shape[-1], "static_strides": 1}
+    return _rebuild(op, new, operands, **{key: [*op.attributes[key], last[key]] for key in last})
+
+
+def _reshape(op: Any, new: Any, *operands: Any) -> Any:
+    source = operands[0].type
+    groups = [[axis.value for axis in group] for group in op.attributes["reassociation"]]
+    # To or from rank 0, the axes of size one have no group but the new one.
+    first = sum(map(len, groups))
+    groups.append([*range(first, max(source.rank, new.rank))])
+    changed: dict[str, Any] = {"reassociation": str(groups)}
+    if "static_output_shape" in op.attributes:
+        changed["static_output_shape"] = [*op.attributes["static_output_shape"], new.shape[-1]]
+    return _rebuild(op, new, operands, **changed)
+
+
+def _transpose(op: Any, new: Any, source: Any) -> Any:
+    order = [ir.AffineDimExpr(axis).position for axis in op.attributes["permutation"].value.results]
+    permutation = ir.AffineMap.get_permutation([*order, len(order)])
+    return _rebuild(op, new, [source], permutation=ir.AffineMapAttr.get(permutation))
+
+
+def _reinterpret(op: Any, new: Any, source: Any, *numbers: Any) -> Any:
+    lanes = new.shape[-1]
+    _, offsets, sizes, _ = op.attributes["operandSegmentSizes"]
+    numbers = tuple(
+        number if offsets <= at < offsets + sizes else number * lanes
+        for at, number in enumerate(numbers)
+    )
+    return _rebuild(
+        op,
+        new,
+        [source, *numbers],
+        static_offsets=_scaled(op.attributes["static_offsets"], lanes),
+        static_sizes=[*op.attributes["static_sizes"], lanes],
+        static_strides=[*_scaled(op.attributes["static_strides"], lanes), 1],
+    )
+
+
+def _metadata(op: Any, new: Any, source: Any) -> Any:
+    lanes, rank, index = new.shape[-1], source.type.rank, ir.IndexType.get()
+    first = ir.MemRefType.get([], new.element_type, memory_space=new.memory_space)
+    results = [first, *[index] * (1 + 2 * rank)]
+    base, offset, *rest = current_scope().emit(op.operation.name, results, [source]).results
+    base = emit(
+        "memref.reinterpret_cast",
+        new,
+        base,
+        operandSegmentSizes="array<i32: 1, 0, 0, 0>",
+        static_offsets="array<i64: 0>",
+        static_sizes=f"array<i64: {lanes}>",
+        static_strides="array<i64: 1>",
+    )
+    offset, *strides = (
+        emit("arith.divsi", index, number, index_constant(lanes))
+        for number in (offset, *rest[rank:-1])
+    )
+    return [base, offset, *rest[: rank - 1], *strides]
+
+
+_VIEWS: dict[str, Callable[..., Any]] = {
+    "memref.subview": _subview,
+    "memref.expand_shape": _reshape,
+    "memref.collapse_shape": _reshape,
+    "memref.transpose": _transpose,
+    "memref.reinterpret_cast": _reinterpret,
+    "memref.extract_strided_metadata": _metadata,
+    "vector.type_cast": lambda op, new, source: source,
+}
+
+
+def add_patterns(storage: TypeConversion) -> None:
+    """Teach `storage` the ops that name axes."""
+
+    @storage.pattern(*_VIEWS)
+    def view(op: Any, *operands: Any) -> Any:
+        old = op.results[0].type
+        new = storage.convert(old)
+        return (
+            _VIEWS[op.operation.name](op, new, *operands)
+            if gains_axis(old, new)
+            else NotImplemented
+        )
+
+    @storage.pattern("memref.rank")
+    def rank(op: Any, source: Any) -> Any:
+        element = op.operands[0].type.element_type
+        probe = ir.MemRefType.get([], element)
+        if not gains_axis(probe, storage.convert(probe)):
+            return NotImplemented
+        return typed(emit("memref.rank", op.result.type, source)) - 1
