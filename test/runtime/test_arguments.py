@@ -221,7 +221,7 @@ def test_buffers_and_dlpack(lib):
     assert (target == matrix(2, 3).T).all()
     with pytest.raises(ValueError, match="read-only"):
         lib.copy(target, Exporter(read_only(matrix(3, 2))))
-    with pytest.raises(ValueError, match="CUDA.*CPU"):
+    with pytest.raises(ValueError, match=r"CUDA.*CPU"):
         lib.view(Exporter(target, (2, 0)))
 
 

@@ -1,5 +1,7 @@
 """What `ct.compile` takes, its options, and the dialects that it lowers."""
 
+# ruff: noqa: E501 (an op of MLIR reads best on one line)
+
 import io
 import re
 import shlex
@@ -76,7 +78,7 @@ def test_the_library():
     lib = ct.compile(MAD + MAD.replace("mad", "stages") + odd)
     assert list(lib) == ["mad", "stages", 'a "b"\n\0é'] and "mad" in lib and "mad" in dir(lib)
     assert lib['a "b"\n\0é']() is None and lib.stages(1, 2, 3) == 5
-    with pytest.raises(KeyError, match="hidden.*mad"):
+    with pytest.raises(KeyError, match=r"hidden.*mad"):
         lib["hidden"]
     assert list(ct.compile("module {}")) == []
 
@@ -113,8 +115,14 @@ def test_only_fastmath_contracts():
 
 
 MATHS = {
-    **{name: getattr(np, name) for name in ["exp", "expm1", "exp2", "log", "log1p", "log2", "log10", "sqrt", "cbrt"]},
-    **{name: getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc"]},
+    **{
+        name: getattr(np, name)
+        for name in ["exp", "expm1", "exp2", "log", "log1p", "log2", "log10", "sqrt", "cbrt"]
+    },
+    **{
+        name: getattr(np, name)
+        for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc"]
+    },
     **{f"a{name}": getattr(np, f"arc{name}") for name in ["sin", "cos", "tan", "sinh", "tanh"]},
     "roundeven": np.rint,
     "rsqrt": lambda x: x**-0.5,

@@ -1,5 +1,7 @@
 """Each dtype through a compiled call, in both directions, and through a descriptor."""
 
+# ruff: noqa: E501 (an op of MLIR reads best on one line)
+
 import ctypes
 
 import numpy as np

@@ -300,9 +300,9 @@ def test_symbols():
     module = forward(["f64"], ["f64"])
     with pytest.raises(ct.CompileError, match=r"<mlir>:1:1: .*'outside'"):
         ct.compile(module)
-    with pytest.raises(ct.CompileError, match="'outsider'.*outside"):
+    with pytest.raises(ct.CompileError, match=r"'outsider'.*outside"):
         ct.compile(module, callbacks={"outsider": abs})
-    with pytest.raises(ct.CompileError, match="no-such.so"):
+    with pytest.raises(ct.CompileError, match=r"no-such.so"):
         ct.compile(module, shared_libs=["no-such.so"])
     pointer = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda x: -x)
     assert ct.compile(module, callbacks={"outside": pointer}).f(2) == -2

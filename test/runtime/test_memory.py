@@ -1,5 +1,7 @@
 """Who owns a result, and that nothing leaks, overflows the stack or outlives its code."""
 
+# ruff: noqa: E501 (an op of MLIR reads best on one line)
+
 import gc
 import sys
 import weakref

@@ -5,13 +5,16 @@ from functools import partial
 from mlir import ir
 
 from castir._native.transforms import op_names
+from castir.passes.execution.decompose import decompose
 from castir.passes.execution.faults import lower_faults
 from castir.passes.execution.legalize import bufferize, check_lowered, legalize
 from castir.passes.execution.maths import lower_maths
 from castir.passes.execution.memory import manage_memory
 from castir.passes.manager import Pass, Runner, plan, register_pass
+from castir.passes.numerics import lower_numerics
 from castir.passes.optimize.stages import allow_fast_math, lower_loops, prepare
 from castir.passes.registry import lower_dialects
+from castir.passes.storage import lower_storage
 
 # Each row: the prefixes of the ops that need the passes, and the passes. A pass costs a good part
 # of a millisecond even when it finds nothing.
@@ -62,10 +65,10 @@ def cpu_pipeline(
     """Return the passes of each stage of `compile`, in order."""
     return {
         "dialects": [lower_dialects],
-        "numerics": [allow_fast_math] if fastmath else [],
+        "numerics": [decompose, *([allow_fast_math] if fastmath else []), lower_numerics],
         "tensors": [partial(prepare, boundscheck=boundscheck, optimize=optimize)],
         "bufferize": [bufferize],
-        "storage": [],
+        "storage": [lower_storage],
         "loops": [partial(lower_loops, optimize=optimize), lower_to_loops],
         "memory": [legalize, manage_memory],
         "faults": [lower_faults],

@@ -4,7 +4,6 @@ The runtime keeps a list of a call's live heap buffers, and frees what is left o
 So this pass needs no ownership analysis to be safe: it only has memory come back early.
 """
 
-
 from mlir import ir
 
 from castir.passes.emitting import before, compare, create, emit, integer_type

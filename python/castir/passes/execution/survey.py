@@ -1,4 +1,4 @@
-"""A module's functions and the sizes of its types, and the means to add calls of castir's own code."""
+"""A module's functions, the sizes of its types, and the means to add calls of external code."""
 
 import math
 from collections import defaultdict
