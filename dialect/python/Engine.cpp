@@ -28,8 +28,11 @@ void castir::bindEngine(nb::module_ m) {
       .def("add_operation",
            [](LlvmModule &self, MlirOperation operation) {
              mlir::python::CollectDiagnosticsToStringScope scope(mlirOperationGetContext(operation));
-             if (!self.addOperation(operation))
-               throw std::runtime_error(scope.takeMessage());
+             bool added = self.addOperation(operation);
+             // Warnings must be taken too, or the scope aborts.
+             std::string diagnostics = scope.takeMessage();
+             if (!added)
+               throw std::runtime_error(diagnostics);
            })
       .def("add_text", [](LlvmModule &self, const std::string &text) { check(self.addText(text)); })
       .def("run_passes",

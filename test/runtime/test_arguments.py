@@ -31,7 +31,7 @@ def identity(name, kind):
 @pytest.fixture(scope="module")
 def lib():
     kinds = {
-        **{kind: kind for kind in ("i1", "i8", "i64", "ui8", "ui64", "f32", "f64", "index")},
+        **{kind: kind for kind in ("i1", "i8", "i64", "ui8", "ui64", "f16", "f32", "f64", "index")},
         "c64": "complex<f32>",
         "view": "memref<?x?xf32>",
         "longs": "memref<?xi64>",
@@ -74,6 +74,11 @@ def matrix(*shape):
         ("f64", 3, np.float64(3)),
         ("f64", ml_dtypes.bfloat16(1.5), np.float64(1.5)),
         ("c64", 1 - 2.5j, np.complex64(1 - 2.5j)),
+        ("f64", np.float32(0.1), np.float64(np.float32(0.1))),
+        ("f64", np.int8(-1), np.float64(-1)),
+        ("f16", -0.1, np.float16(-0.1)),
+        ("f16", 2049, np.float16(2048)),
+        ("f16", float("inf"), np.float16("inf")),
         ("c64", 2, np.complex64(2)),
     ],
 )
@@ -92,6 +97,9 @@ def test_scalars_are_converted(lib, name, value, expected):
         ("ui64", 2**64, OverflowError),
         ("i1", 2, OverflowError),
         ("f32", 1e300, OverflowError),
+        ("f16", -70000.0, OverflowError),
+        ("i64", np.uint64(2**63), OverflowError),
+        ("i64", np.timedelta64(1, "s"), TypeError),
         ("i8", 1.0, TypeError),
         ("f32", 1j, TypeError),
         ("f32", "1", TypeError),

@@ -2,6 +2,7 @@
 
 from castir.runtime.compiler import compile
 from castir.runtime.descriptors import from_descriptor, to_descriptor
+from castir.runtime.jit import Jit, jit
 from castir.runtime.library import CompiledFunction, Library
 
-__all__ = ["CompiledFunction", "Library", "compile", "from_descriptor", "to_descriptor"]
+__all__ = ["CompiledFunction", "Jit", "Library", "compile", "from_descriptor", "jit", "to_descriptor"]

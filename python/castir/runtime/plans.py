@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from castir.bridge.arrays import integer_range
+from castir.bridge.arrays import integer_range, plain_range
 from castir.runtime.program import Routine
 from castir.runtime.signature import Parameter
 from castir.runtime.stubs import Place, is_by_value
@@ -14,43 +14,56 @@ from castir.runtime.support.layout import DYNAMIC, SLOT_BYTES, Kind, Plan, Slot
 
 _EXACT_IN_FLOAT64 = 2**53
 _INT64_MAX = 2**63 - 1
+_FLOATS = (Kind.FLOAT32, Kind.FLOAT64, Kind.SMALL_FLOAT)
 # The field of a slot that admits each type, and the kinds of slot that it converts to.
 _NUMBERS = {
-    "int_type": (int, (Kind.INTEGER, Kind.FLOAT32, Kind.FLOAT64)),
-    "int64_type": (np.int64, (Kind.INTEGER, Kind.FLOAT32, Kind.FLOAT64)),
-    "float_type": (float, (Kind.FLOAT32, Kind.FLOAT64)),
-    "float64_type": (np.float64, (Kind.FLOAT32, Kind.FLOAT64)),
+    "int_type": (int, (Kind.INTEGER, *_FLOATS)),
+    "integer_base": (np.integer, (Kind.INTEGER, *_FLOATS)),
+    "float_type": (float, _FLOATS),
+    "float32_type": (np.float32, _FLOATS),
+    "float64_type": (np.float64, _FLOATS),
 }
 _FLOAT_KINDS = {"float32": Kind.FLOAT32, "float64": Kind.FLOAT64}
 # C's long and long long are two NumPy dtypes of one width.
 _TWINS = {
-    type(np.dtype(one)): type(np.dtype(other))
-    for pair in ("lq", "LQ")
-    for one, other in (pair, pair[::-1])
+    type(np.dtype(one)): type(np.dtype(other)) for one, other in zip("lqLQ", "qlQL", strict=True)
 }
 
 
 def _scalar_slot(parameter: Parameter, place: Place, exact: type | None) -> Slot:
     d = parameter.element
-    kind = Kind.INTEGER if d.kind in "biu" else _FLOAT_KINDS.get(d, Kind.BITS)
+    kind, lowest, highest = (
+        _FLOAT_KINDS.get(d.name, Kind.BITS),
+        -_EXACT_IN_FLOAT64,
+        _EXACT_IN_FLOAT64,
+    )
+    if d.kind in "biu":
+        kind, (lowest, highest) = Kind.INTEGER, integer_range(d)
+    elif kind is Kind.BITS and d.float_format and d.float_format.has_zero:
+        kind, (lowest, highest) = Kind.SMALL_FLOAT, map(int, plain_range(d))
     types = {field: type_ for field, (type_, kinds) in _NUMBERS.items() if kind in kinds}
     types["scalar_type"] = d.numpy.type
-    if d.is_bool:
+    if d.kind in "biu":
         types["bool_type"] = bool
     elif d in ("complex64", "complex128"):
         types["complex_type"] = complex
-    lowest, highest = -_EXACT_IN_FLOAT64, _EXACT_IN_FLOAT64
-    if kind is Kind.INTEGER:
-        lowest, highest = integer_range(d)
+    if exact is not None:
+        types = {field: type_ for field, type_ in types.items() if type_ is exact}
+        # C's long long is not the scalar type of int64, though it has that dtype.
+        if issubclass(exact, np.integer) and kind is not Kind.BITS:
+            types["integer_base"] = exact
+    if d.value_bits == 1 and d.is_signed:
+        types.pop("bool_type", None)  # True does not fit.
     return Slot(
         kind,
         place.offset,
         id(d.numpy),
         d.itemsize,
+        constructor=id(d.numpy.type),
         lowest=lowest,
         highest=min(highest, _INT64_MAX),
         mask=(1 << d.bits) - 1 if d.bits < 64 else -1,
-        **{field: id(type_) for field, type_ in types.items() if exact in (None, type_)},
+        **{field: id(type_) for field, type_ in types.items()},
     )
 
 

@@ -22,7 +22,7 @@ def _write(text: str) -> None:
 def _bytes_of(memref: int, size: int) -> Any:
     unranked = UnrankedDescriptor.from_address(memref)
     fields = ranked_descriptor(unranked.rank).from_address(unranked.descriptor)
-    first = (ctypes.c_char * size).from_address((fields.aligned or 0) + fields.offset * size)
+    first: Any = (ctypes.c_char * size).from_address((fields.aligned or 0) + fields.offset * size)
     strides = [stride * size for stride in fields.strides]
     return np.lib.stride_tricks.as_strided(np.frombuffer(first, f"V{size}"), fields.shape, strides)
 

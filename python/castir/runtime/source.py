@@ -34,7 +34,7 @@ class Source(NamedTuple):
                 failure.error_diagnostics.append(ir.DiagnosticInfo(diagnostic))
             return True
 
-        with context, context.attach_diagnostic_handler(collect):
+        with context, context.attach_diagnostic_handler(collect):  # type: ignore[attr-defined]
             module = engine.parse_module(context, self.data, self.name)
         if module is None:
             raise failure

@@ -58,14 +58,17 @@ class Aliases:
     def fate(self, memref: Value) -> Fate:
         """Return what may happen to the memory of `memref`."""
         fate = Fate()
-        seen = {ir.Value(memref)}
+        seen: set[Value] = {ir.Value(memref)}
         waiting = list(seen)
         while waiting:
             value = waiting.pop()
             for use in value.uses:
                 user = use.owner.operation
                 fate.users.append(user)
-                for view in map(ir.Value, self._follow(value, user, use.operand_number, fate)):
+                views: Iterator[Value] = map(
+                    ir.Value, self._follow(value, user, use.operand_number, fate)
+                )
+                for view in views:
                     if view not in seen:
                         seen.add(view)
                         waiting.append(view)

@@ -53,6 +53,6 @@ def decompose(module: ir.Operation) -> None:
       }}
     }}""")
     try:
-        apply_named_sequence(module, script.body.operations[0], script)
+        apply_named_sequence(module, script.body.operations[0], script)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise PassError(f"cannot decompose {', '.join(names & _SCRIPTS.keys())}: {error}") from None

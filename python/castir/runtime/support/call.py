@@ -85,8 +85,6 @@ def write_support() -> str:
     """Return all the support code, as LLVM IR."""
     module = Module()
     frames.add_to(module)
-    for body in (vectorcall, unbox.unbox, box.box, box.box_array, box.free_capsule):
-        module.add(body)
-    module.add(box_results)
-    module.add(try_call, '"probe-stack"="inline-asm"')
+    module.add(vectorcall, unbox.unbox, box_results, box.box, box.box_array, box.free_capsule)
+    module.add(try_call, attributes='"probe-stack"="inline-asm"')
     return module.text()

@@ -197,8 +197,12 @@ class Module:
         """Define a global word."""
         self.definitions[name] = f"@{name} = hidden global i64 0"
 
-    def add(self, body: Body, attributes: str = "") -> None:
-        """Define the function `castir_<name of body>`."""
+    def add(self, *bodies: Body, attributes: str = "") -> None:
+        """Define a function `castir_<name of body>` for each body."""
+        for body in bodies:
+            self._define(body, attributes)
+
+    def _define(self, body: Body, attributes: str) -> None:
         code = Code(self)
         parameters = [Word(code, f"%a{i}") for i in range(body.__code__.co_argcount - 1)]
         result = body(code, *parameters)

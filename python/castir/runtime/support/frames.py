@@ -210,7 +210,5 @@ def add_to(module: Module) -> None:
     """Define this file's functions."""
     for key in _KEYS:
         module.add_word(key)
-    for body in (initialize, run_in_frame, fault, record, find, allocate, deallocate, close_frame):
-        module.add(body)
-    for body in (mark, keep, release, stack_limit, measure_stack, call_back):
-        module.add(body)
+    module.add(initialize, run_in_frame, close_frame, fault, call_back, stack_limit, measure_stack)
+    module.add(record, find, allocate, deallocate, mark, keep, release)

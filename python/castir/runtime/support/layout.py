@@ -59,9 +59,10 @@ class Kind(enum.IntEnum):
     INTEGER = 1
     FLOAT32 = 2
     FLOAT64 = 3
-    MEMREF = 4
-    TENSOR = 5
-    BY_VALUE = 6  # A vector, or one element of a structured dtype.
+    SMALL_FLOAT = 4
+    MEMREF = 5
+    TENSOR = 6
+    BY_VALUE = 7  # A vector, or one element of a structured dtype.
 
 
 class Slot(NamedTuple):
@@ -88,11 +89,14 @@ class Slot(NamedTuple):
     other_dtype_class: int = 0
     scalar_type: int = 0
     int_type: int = 0
-    int64_type: int = 0
+    integer_base: int = 0
+    """Its subclasses are taken by their `__index__`."""
     float_type: int = 0
+    float32_type: int = 0
     float64_type: int = 0
     bool_type: int = 0
     complex_type: int = 0
+    constructor: int = 0
     lowest: int = 0
     highest: int = 0
     mask: int = -1

@@ -29,10 +29,10 @@ def _unbox_scalar(c: Code, number: Word, slot: Record, place: Word) -> None:
             place[1] = value[1]
         c.give()
     real = c.variable(0)
-    is_float = (kind == slot.float_type) | (kind == slot.float64_type)
-    with c.when(is_float):
+    is_double = (kind == slot.float_type) | (kind == slot.float64_type)
+    with c.when(is_double):
         real.set(value[0])
-    with c.when(is_float == 0):
+    with c.when(is_double == 0):
         with c.when(kind == slot.bool_type):
             place[0] = number == c.symbol("_Py_TrueStruct")
             c.give()
@@ -42,28 +42,62 @@ def _unbox_scalar(c: Code, number: Word, slot: Record, place: Word) -> None:
                 low, high = _narrow(c, value[0]), _narrow(c, value[1])
                 place[0] = low | high * 2**32
             c.give()
-        whole = _whole_number(c, number, kind, slot)
-        with c.when(slot.kind == Kind.INTEGER):
-            place[0] = whole & slot.mask
-            c.give()
-        real.set(c.word(f"bitcast double {c.define(f'sitofp i64 {whole} to double')} to i64"))
+        is_single = kind == slot.float32_type
+        with c.when(is_single):
+            single = c.define(f"load float, ptr {c.define(f'inttoptr i64 {value} to ptr')}")
+            real.set(_bits(c, f"fpext float {single} to double"))
+        with c.when(is_single == 0):
+            whole = _whole_number(c, number, kind, slot)
+            with c.when(slot.kind == Kind.INTEGER):
+                place[0] = whole & slot.mask
+                c.give()
+            real.set(_bits(c, f"sitofp i64 {whole} to double"))
     place[0] = real.get()
     with c.when(slot.kind == Kind.FLOAT32):
         place[0] = _narrow(c, real.get())
+    with c.when(slot.kind == Kind.SMALL_FLOAT):
+        place[0] = _construct(c, real.get(), slot)
     c.give()
 
 
+def _bits(c: Code, instruction: str) -> Word:
+    return c.word(f"bitcast double {c.define(instruction)} to i64")
+
+
 def _whole_number(c: Code, number: Word, kind: Word, slot: Record) -> Word:
-    whole = c.variable(0)
-    c.give_if((kind != slot.int_type) & (kind != slot.int64_type), Mismatch.TYPE)
-    with c.when(kind == slot.int64_type):
-        whole.set(number.load(layout.VALUE))
-    with c.when(kind == slot.int_type):
-        overflow = c.stack(WORD)
-        whole.set(c.call("PyLong_AsLongLongAndOverflow", number, overflow))
-        c.give_if(overflow.load(bits=32), Mismatch.TYPE)
-    c.give_if((whole.get() < slot.lowest) | (whole.get() > slot.highest), Mismatch.TYPE)
-    return whole.get()
+    with c.when(kind != slot.int_type):
+        c.give_if(slot.integer_base == 0, Mismatch.TYPE)
+        c.give_if(c.call("PyType_IsSubtype", kind, slot.integer_base).as_int() == 0, Mismatch.TYPE)
+    overflow = c.stack(WORD)
+    whole = c.call("PyLong_AsLongLongAndOverflow", number, overflow)
+    with c.when(whole == -1, rarely=True):
+        _decline_on_error(c)
+    is_outside = overflow.load(bits=32) | (whole < slot.lowest) | (whole > slot.highest)
+    c.give_if(is_outside, Mismatch.TYPE)
+    return whole
+
+
+def _decline_on_error(c: Code) -> None:
+    with c.when(c.call("PyErr_Occurred")):
+        c.call("PyErr_Clear")
+        c.give(Mismatch.TYPE)
+
+
+def _construct(c: Code, double: Word, slot: Record) -> Word:
+    """Have a small float's own class round a float64 that is within its range."""
+    is_negative = double < 0
+    limit = _bits(c, f"sitofp i64 {is_negative.select(slot.lowest * -1, slot.highest)} to double")
+    c.give_if((double & (2**63 - 1)) > limit, Mismatch.TYPE)
+    c.module.declarations["PyFloat_FromDouble"] = "declare i64 @PyFloat_FromDouble(double)"
+    argument = c.define(f"bitcast i64 {double} to double")
+    number = c.word(f"call i64 @PyFloat_FromDouble(double {argument})")
+    _decline_on_error(c)
+    scalar = c.call("PyObject_CallOneArg", slot.constructor, number)
+    c.call("Py_DecRef", number)
+    _decline_on_error(c)
+    bits = scalar.load(layout.VALUE) & slot.mask
+    c.call("Py_DecRef", scalar)
+    return bits
 
 
 def _narrow(c: Code, double: Word) -> Word:
@@ -82,8 +116,7 @@ def _check_array(c: Code, array: Word, slot: Record) -> None:
         # One class is one scalar dtype, in either byte order. Others have no class in the slot.
         with c.when(slot.dtype_class == 0):
             is_equal = c.call("PyObject_RichCompareBool", dtype, slot.dtype, 2).as_int()
-            with c.when(is_equal < 0):
-                c.call("PyErr_Clear")
+            _decline_on_error(c)
             c.give_if(is_equal != 1, Mismatch.DTYPE)
         with c.when(slot.dtype_class):
             kind = dtype.load(layout.TYPE)
