@@ -27,9 +27,9 @@ _STAGES = (
     ("casters", "dialect", "bridge", "builder"),
     ("syntax",),
     ("passes",),
+    ("define",),
     ("runtime",),
     ("arrays",),
-    ("define",),
 )
 _SUBPACKAGES = ("taco", "testing")
 

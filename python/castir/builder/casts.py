@@ -85,20 +85,20 @@ def _conversion(source: Any, target: Any) -> Conversion:
     if start == "f" and end == "f":
         return _between_floats(source, target)
     if start == "f":
-        if bits_of(source) < 16:
-            return _through(scalars.f32, source, target)
-        if bits_of(target) < 8:
-            return _through(scalars.i32, source, target)
-        return _one("arith.fptosi" if end == "i" else "arith.fptoui", target)
+        if rules.folds_safely(source.dtype):
+            return _one("arith.fptosi" if end == "i" else "arith.fptoui", target)
+        if bits_of(target) == 1:  # To castir.convert, i1 is bool.
+            return _through(scalars.i8, source, target)
+        return functools.partial(_convert, target=target, flag=end == "u" and "unsigned_result")
     if rules.folds_safely(target.dtype):
         return _one("arith.sitofp" if start == "i" else "arith.uitofp", target)
     if bits_of(source) <= 16:
         return _through(scalars.f32, source, target)
-    return functools.partial(_convert, target=target, unsigned=start == "u")
+    return functools.partial(_convert, target=target, flag=start == "u" and "unsigned_input")
 
 
-def _convert(value: Any, target: Any, unsigned: bool = False) -> Any:
-    attributes = {"unsigned_input": ir.UnitAttr.get(current_scope().context)} if unsigned else None
+def _convert(value: Any, target: Any, flag: str | bool = False) -> Any:
+    attributes = {flag: ir.UnitAttr.get(current_scope().context)} if flag else None
     return op("castir.convert", value, result=target, attributes=attributes)
 
 

@@ -131,7 +131,9 @@ def cond(
             with inner:
                 values = [_materialise(slot.sources[side], slot.type) for slot in slots]
                 inner.emit("scf.yield", (), values).location = draft.holder.location
-        has_else = bool(slots) or len(scopes[1].block.operations) > 1
+        has_then, has_else = (bool(slots) or len(s.block.operations) > 1 for s in scopes)
+        if not has_then and not has_else:
+            return merged  # type: ignore[no-any-return]
         results = draft.finish("scf.if", slots, [test], scopes[0], scopes[1] if has_else else None)
     return fill(merged, results)  # type: ignore[no-any-return]
 

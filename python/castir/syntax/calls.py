@@ -1,0 +1,246 @@
+"""Stand-ins for the functions that Python and NumPy do not let a value overload."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from mlir import ir
+
+from castir.builder import maths, scalars, sizes
+from castir.builder.carry import leaves, meet
+from castir.builder.casts import cast
+from castir.builder.coercion import coerce
+from castir.builder.constants import operand
+from castir.builder.control import fori_loop, truth
+from castir.builder.memref import alloc, constant_memref
+from castir.builder.operators import to_python_int
+from castir.builder.primitives import op, select
+from castir.builder.python_numbers import check_domain
+from castir.builder.values import Array
+from castir.dtypes import dtype
+from castir.errors import BuildError
+from castir.syntax import effects, sequences
+
+# What these do is seen outside the program, or differs from call to call.
+_IMPURE_MODULES = {"_io", "_random", "logging", "numpy.random", "posix", "random", "time"}
+_IMPURE = {id(print), id(input), id(open)}
+
+
+def _has_values(arguments: Any) -> bool:
+    return any(isinstance(leaf, (ir.Value, sequences.Counted)) for leaf in leaves(arguments))
+
+
+def _on_values(original: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **options: Any) -> Any:
+        return (replacement if _has_values(arguments) else original)(*arguments, **options)
+
+    return call
+
+
+def _extremum(beats: Callable[[Any, Any], Any], on_integers: str) -> Callable[..., Any]:
+    def better(best: Any, other: Any) -> Any:
+        if not _has_values((best, other)):
+            return other if beats(other, best) else best
+        common = meet("the result", best, other)
+        best, other = coerce(best, common), coerce(other, common)
+        kind = scalars.kind_of(common)
+        if kind in "iu":
+            return op(f"arith.{on_integers}{'s' if kind == 'i' else 'u'}i", best, other)
+        return select(beats(other, best), other, best)  # A NaN wins only by coming first.
+
+    def extremum(*candidates: Any) -> Any:
+        if len(candidates) == 1 and (items := sequences.as_counted(candidates[0])):
+            return fori_loop(
+                1, items.length, lambda i, best: better(best, items.at(i)), items.at(0)
+            )
+        return functools.reduce(better, candidates if len(candidates) > 1 else candidates[0])
+
+    return extremum
+
+
+def _generator_aware(original: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `_on_values`, for a function whose one argument may be a generator of values."""
+    dispatch = _on_values(original, replacement)
+
+    def call(*arguments: Any, **options: Any) -> Any:
+        if len(arguments) == 1 and hasattr(arguments[0], "__next__"):
+            arguments = (list(arguments[0]),)
+        return dispatch(*arguments, **options)
+
+    return call
+
+
+def _sum(iterable: Any, start: Any = 0) -> Any:
+    if items := sequences.as_counted(iterable):
+        return fori_loop(0, items.length, lambda i, total: total + items.at(i), start)
+    return sum(iterable, start)
+
+
+def _length(sized: Any) -> Any:
+    if isinstance(sized, (Array, sequences.Counted)) and getattr(sized, "ndim", 1):
+        return sized.length if isinstance(sized, sequences.Counted) else sized.shape[0]
+    return len(sized)
+
+
+def _scalar(value: Any) -> Any:
+    number = operand(value)
+    if isinstance(number, Array) and number.ndim:
+        raise TypeError("only a 0-d array can be converted to a Python number")
+    return number[()] if isinstance(number, Array) else number
+
+
+def _complex(real: Any, imag: Any = None) -> Any:
+    if imag is None:
+        return cast(_scalar(real), scalars.WeakComplex)
+    parts = (cast(_scalar(part), scalars.WeakFloat) for part in (real, imag))
+    return op("complex.create", *parts, result=scalars.WeakComplex)
+
+
+def _from_math(name: str, ufunc: Any) -> Callable[..., Any]:
+    def function(*arguments: Any) -> Any:
+        if len(arguments) != getattr(ufunc, "nin", 1):
+            raise TypeError(f"castir does not support math.{name} with {len(arguments)} arguments")
+        operands = [cast(_scalar(argument), scalars.WeakFloat) for argument in arguments]
+        result = ufunc(*operands)
+        if scalars.kind_of(result._element) == "b":
+            return cast(result, scalars.WeakBool)
+        if name in ("floor", "ceil", "trunc"):
+            is_whole = scalars.kind_of(_scalar(arguments[0])._element) != "f"
+            return to_python_int(_scalar(arguments[0]) if is_whole else result)
+        if name not in _TOTAL:
+            check_domain(result, operands, f"math.{name}")
+        return cast(result, scalars.WeakFloat)
+
+    return function
+
+
+def _allocator(fill: Any = None) -> Callable[..., Any]:
+    def allocate(shape: Any, dtype: Any = None) -> Any:
+        made = alloc(shape, float if dtype is None else dtype)
+        if fill is not None:
+            made.fill(fill)
+        return made
+
+    return allocate
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return _allocator(fill_value)(shape, _dtype_of(fill_value) if dtype is None else dtype)
+
+
+def _dtype_of(value: Any) -> Any:
+    return dtype(value if hasattr(value, "dtype") else np.asarray(value))
+
+
+def _like(allocate: Callable[..., Any], fixed: int = 0) -> Callable[..., Any]:
+    """Return the `_like` form of a function that takes `fixed` arguments after the shape."""
+
+    def allocate_like(model: Any, *arguments: Any, dtype: Any = None, shape: Any = None) -> Any:
+        dtype = arguments[fixed] if len(arguments) > fixed else dtype
+        shape = np.shape(model) if shape is None else shape
+        return allocate(shape, *arguments[:fixed], _dtype_of(model) if dtype is None else dtype)
+
+    return allocate_like
+
+
+def _arange(*arguments: Any, **options: Any) -> Any:
+    from castir.builder import arange
+
+    return arange(*arguments, **options)
+
+
+# The functions of `math` that have a finite result for all finite arguments.
+_TOTAL = {"atan", "atan2", "asinh", "cbrt", "copysign", "cos", "erf", "erfc", "fabs", "sin", "tanh"}
+_SAME_NAME = (
+    "cbrt ceil copysign cos cosh degrees exp exp2 expm1 fabs floor fmod hypot isfinite isinf isnan "
+    "log log10 log1p log2 nextafter radians sin sinh sqrt tan tanh trunc"
+)
+_MATH: dict[str, Any] = {
+    **{name: getattr(np, name) for name in _SAME_NAME.split()},
+    **{
+        f"a{n}": getattr(np, f"arc{n}")
+        for n in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+    },
+    "pow": np.power,
+    "erf": maths.erf,
+    "erfc": maths.erfc,
+}
+_ON_VALUES: dict[Any, Callable[..., Any]] = {
+    int: lambda value: to_python_int(_scalar(value)),
+    operator.index: lambda value: sizes.as_value(sizes.as_size(value)),
+    float: lambda value: cast(_scalar(value), scalars.WeakFloat),
+    bool: lambda value: cast(truth(value), scalars.WeakBool),
+    complex: _complex,
+    sum: _sum,
+    np.arange: _arange,
+    **{getattr(math, name): _from_math(name, ufunc) for name, ufunc in _MATH.items()},
+}
+_STAND_INS: dict[Any, Callable[..., Any]] = {
+    **{original: _on_values(original, own) for original, own in _ON_VALUES.items()},
+    min: _generator_aware(min, _extremum(operator.lt, "min")),
+    max: _generator_aware(max, _extremum(operator.gt, "max")),
+    len: _length,
+    range: sequences.counted_range,
+    enumerate: sequences.counted_enumerate,
+    zip: sequences.counted_zip,
+    reversed: sequences.counted_reversed,
+    # A new array may be written to, so it is a MemRef.
+    np.empty: _allocator(),
+    np.zeros: _allocator(0),
+    np.ones: _allocator(1),
+    np.full: _full,
+    np.empty_like: _like(_allocator()),
+    np.zeros_like: _like(_allocator(0)),
+    np.ones_like: _like(_allocator(1)),
+    np.full_like: _like(_full, 1),
+}
+_BY_ID = {id(original): stand_in for original, stand_in in _STAND_INS.items()}
+
+
+def callee(function: Any) -> Any:
+    """Return what the rewritten code calls in place of `function`."""
+    if id(function) in _BY_ID:
+        return _BY_ID[id(function)]
+    if isinstance(function, type) and issubclass(function, np.generic):
+        return _on_values(function, lambda value: scalars.scalar_class(dtype(function))(value))
+    if effects.in_region() and _is_impure(function):
+        raise effects.side_effect(f"call {function.__name__}")
+    # A ct.jit function is called in the IR, even if its arguments are all Python's.
+    return getattr(function, "_as_func", function)
+
+
+def _is_impure(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    module = getattr(function, "__module__", None) or type(owner).__module__
+    return id(function) in _IMPURE or any(f"{module}.".startswith(f"{m}.") for m in _IMPURE_MODULES)
+
+
+class _Captured:
+    """A NumPy array that the function indexes: with a value, it is a constant of the module."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __getitem__(self, key: Any) -> Any:
+        return (constant_memref(self._array) if _has_values(_parts(key)) else self._array)[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if _has_values((_parts(key), value)):
+            raise BuildError(
+                "a NumPy array from outside the function is a constant; to store in it, pass it "
+                "as an argument or copy it with ct.MemRef(array)"
+            )
+        self._array[key] = value
+
+
+def _parts(key: Any) -> list[Any]:
+    keys = key if isinstance(key, tuple) else (key,)
+    return [(k.start, k.stop, k.step) if isinstance(k, slice) else k for k in keys]
+
+
+def indexable(container: Any) -> Any:
+    """Return what the rewritten code subscripts in place of `container`."""
+    return _Captured(container) if isinstance(container, np.ndarray) else container
