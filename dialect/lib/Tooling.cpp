@@ -8,9 +8,6 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/Support/SourceMgr.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 using namespace mlir;
 
 static const PassRegistryEntry *lookUp(StringRef name) {
@@ -38,37 +35,6 @@ void castir::printPasses() {
 
 bool castir::isIsolated(MlirOperation op) {
   return unwrap(op)->hasTrait<OpTrait::IsIsolatedFromAbove>();
-}
-
-// Whether the bytes at `address` are mapped. The kernel reports what would kill us to try.
-static bool isReadable(const void *address, size_t size) {
-  char copy[sizeof(Operation)];
-  static int ends[2];
-  static pid_t owner = 0;
-  if (owner != getpid()) { // A forked child must not share the pipe.
-    if (pipe(ends) != 0)
-      return true;
-    owner = getpid();
-    for (int end : ends)
-      fcntl(end, F_SETFD, FD_CLOEXEC);
-  }
-  ssize_t written = write(ends[1], address, size);
-  return written > 0 && read(ends[0], copy, written) == ssize_t(size);
-}
-
-bool castir::isLive(MlirOperation handle, MlirContext context) {
-  Operation *op = unwrap(handle);
-  if (!isReadable(op, sizeof(Operation)))
-    return false;
-  // An op is unlinked before it is freed, so no neighbour points back at a dead one.
-  if (!op->getBlock())
-    return op->getName() == OperationName(ModuleOp::getOperationName(), unwrap(context)) &&
-           isReadable(op + 1, sizeof(Operation)) && op->getNumRegions() == 1 &&
-           !op->getRegion(0).empty();
-  using Link = std::array<const void *, 2>; // A list node: the previous one, then the next.
-  const Link *next = static_cast<const Link *>((*reinterpret_cast<const Link *>(op))[1]);
-  // The low bits of the pointer to the previous node are flags.
-  return isReadable(next, sizeof(Link)) && (uintptr_t((*next)[0]) & ~uintptr_t(7)) == uintptr_t(op);
 }
 
 std::vector<std::string> castir::dialectsIn(MlirOperation root) {

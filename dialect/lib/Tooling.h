@@ -16,8 +16,6 @@ std::optional<std::string> addPass(MlirPassManager manager, const std::string &n
 void printPasses();
 
 bool isIsolated(MlirOperation op);
-// Whether `op` is still in a block, or is a module. It may have been freed.
-bool isLive(MlirOperation op, MlirContext context);
 // The dialects of the ops, types and attributes in `op`.
 std::vector<std::string> dialectsIn(MlirOperation op);
 

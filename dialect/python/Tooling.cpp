@@ -1,11 +1,8 @@
 #include "Tooling.h"
 #include "Bindings.h"
+#include "Handles.h"
 
 namespace nb = nanobind;
-
-namespace castir {
-void bindTooling(nb::module_ m);
-}
 
 void castir::bindTooling(nb::module_ m) {
   m.def("is_pass", isPass);
@@ -17,9 +14,13 @@ void castir::bindTooling(nb::module_ m) {
   });
   m.def("print_passes", printPasses);
   m.def("is_isolated", isIsolated);
-  m.def("is_live", isLive);
   m.def("dialects_in", dialectsIn);
   m.def("loaded_dialects", loadedDialects);
+
+  m.def("is_live", isLive);
+  m.def("previous_op", previousOp);
+  m.def("discard_new_ops", discardNewOps);
+  m.def("replace_op", replaceOp);
 
   m.def("open_source", [](MlirContext context, std::string name, nb::bytes text, bool verify,
                           bool onlyExpected) {

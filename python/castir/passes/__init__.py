@@ -2,5 +2,6 @@
 
 from castir.passes.failures import PassError
 from castir.passes.manager import register_pass, run_passes
+from castir.passes.patterns import Patterns, pattern
 
-__all__ = ["PassError", "register_pass", "run_passes"]
+__all__ = ["PassError", "Patterns", "pattern", "register_pass", "run_passes"]

@@ -65,8 +65,8 @@ def describe(diagnostics: Iterable[ir.DiagnosticInfo]) -> Iterable[str]:
         yield from describe(diagnostic.notes)
 
 
-# The files that define users' dialects and passes, which a reproducer has to load.
-defining_files: dict[str, None] = {}
+# The file that defines each of the user's dialects, which a reproducer has to load.
+defining_files: dict[str, str] = {}
 
 
 def save_reproducer(op: ir.Operation, pipeline: str | None, files: Iterable[str]) -> str:

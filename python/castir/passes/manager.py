@@ -12,10 +12,10 @@ from typing import TypeAlias, TypeVar
 from mlir import ir
 from mlir.passmanager import PassManager
 
-from castir._native import extensible as tooling
+from castir._native import tooling
 from castir.errors import entry_point, is_internal
 from castir.passes.failures import PassError, defining_files, save_reproducer
-from castir.passes.handles import live_operation, note_erasure
+from castir.passes.handles import live_operation
 from castir.passes.named import PythonPass, find_pass, python_passes, spelling, with_options
 from castir.passes.named import register_pass as register_pass
 from castir.passes.pipeline_text import Element, parse_pipeline
@@ -68,7 +68,9 @@ def run_passes(
             Runner(verify, after_each).run(op, steps)
         except Exception as error:
             if original is not None:
-                files = dict.fromkeys([*defining_files, *_files(steps)])
+                used = tooling.dialects_in(original.operation)
+                dialects = [path for name, path in defining_files.items() if name in used]
+                files = dict.fromkeys([*dialects, *_files(steps)])
                 advice = save_reproducer(original.operation, _spell(steps), files)
                 if isinstance(error, PassError):
                     error.reproducer = advice
@@ -171,10 +173,7 @@ class Runner:
 
     def _run_python(self, op: ir.Operation, function: PythonPass) -> None:
         name = spelling(function) or getattr(function, "__name__", repr(function))
-        try:
-            function(op)
-        finally:
-            note_erasure()
+        function(op)
         if self.verify:
             verify_ir(op, f"the IR does not verify after the pass {name}")
         self.finished(name, op)
@@ -202,8 +201,6 @@ class Runner:
         except ir.MLIRError as error:  # type: ignore[attr-defined]
             names = ",".join(map(str, elements))
             raise PassError.from_mlir(f"the pipeline {names} failed", error) from None
-        finally:
-            note_erasure()
 
 
 def _children(op: ir.Operation, anchor: str) -> list[ir.Operation]:

@@ -11,7 +11,7 @@ import typing
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from castir._native import extensible as tooling
+from castir._native import tooling
 from castir.errors import entry_point
 from castir.passes.pipeline_text import split, unquote
 

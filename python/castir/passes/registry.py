@@ -1,11 +1,16 @@
 """The lowerings that take users' dialects to ones that `compile` knows."""
 
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 from mlir import ir
 
-from castir._native import extensible as tooling
+from castir._native import tooling
 from castir.errors import CompileError, entry_point
 from castir.passes.handles import live_operation
 from castir.passes.manager import Pass, Runner, plan, register_pass
+from castir.passes.patterns import Patterns
 
 # By the dialect's name, in the order in which they run.
 lowerings: dict[str, dict[object, Pass]] = {}
@@ -29,6 +34,13 @@ def _lowerable(op: ir.Operation) -> list[str]:
     return [name for name in lowerings if name in used]
 
 
+def _merged(passes: Iterable[Pass]) -> Iterator[Pass]:
+    """Join neighbouring patterns, since one may make ops that an earlier one lowers."""
+    for are_patterns, group in itertools.groupby(passes, lambda item: isinstance(item, Patterns)):
+        items: list[Any] = list(group)
+        yield from [sum(items[1:], items[0])] if are_patterns else items
+
+
 def lowerings_for(module: ir.Module | ir.Operation) -> list[Pass]:
     """Return the passes that lower the users' dialects in `module`: none, if it has none."""
     return [lower_dialects] if _lowerable(live_operation(module)) else []
@@ -41,7 +53,7 @@ def lower_dialects(module: ir.Operation) -> None:
         if not (names := _lowerable(module)):
             return
         for name in names:
-            Runner().run(module, plan(lowerings[name].values(), module.name))
+            Runner().run(module, plan(_merged(lowerings[name].values()), module.name))
         # What is left where nothing new appears is for the caller to refuse or to ignore.
         if len(names) == 1 and _lowerable(module) == names:
             return

@@ -17,7 +17,7 @@ from mlir import ir
 from mlir.passmanager import PassManager
 
 import castir
-from castir._native import extensible as tooling
+from castir._native import tooling
 from castir.errors import at_user_line
 from castir.passes.failures import PassError
 from castir.passes.manager import Runner, Step, plan
@@ -112,16 +112,16 @@ def load(name: str) -> None:
         spec.loader.exec_module(module)
 
 
-def _parts(data: bytes, marker: str | None) -> Iterator[tuple[int, bytes]]:
-    """Yield each part of the input with the number of lines that precede it."""
+def _parts(data: bytes, marker: str | None) -> Iterator[bytes]:
+    """Yield each part of the input, padded so that its lines and columns are those of the file."""
     if data.startswith(_BYTECODE_MAGIC):
-        yield 0, data
+        yield data
         return
     text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     lines = 0
     # A longer run of dashes is a ruler in a comment.
     for part in re.split(re.escape(marker.encode()) + b"(?!-)", text) if marker else [text]:
-        yield lines, part
+        yield b"\n" * lines + part
         lines += part.count(b"\n")
 
 
@@ -219,11 +219,8 @@ def _run(options: argparse.Namespace) -> bool:
     is_piped = options.input == "-"
     data = sys.stdin.buffer.read() if is_piped else Path(options.input).read_bytes()
     session = _Session(options)
-    outputs = [
-        # The padding keeps the line numbers those of the file.
-        session.process("<stdin>" if is_piped else options.input, b"\n" * lines + part)
-        for lines, part in _parts(data, options.split_input_file)
-    ]
+    name = "<stdin>" if is_piped else options.input
+    outputs = [session.process(name, part) for part in _parts(data, options.split_input_file)]
     output = f"{MARKER}\n".encode().join(outputs)
     if options.output == "-":
         sys.stdout.flush()

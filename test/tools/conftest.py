@@ -1,0 +1,2 @@
+# lit gives these files to castir-opt.
+collect_ignore = ["Inputs"]
