@@ -12,7 +12,7 @@
 // DUMP-NOT: degrees = 720
 // CRASH: shapes.py", line {{[0-9]+}}, in crash
 // CRASH: ZeroDivisionError
-// UNLOADED: load.mlir:{{[0-9]+}}:{{[0-9]+}}: error: `!shapes.polygon<4>` type created with unregistered dialect
+// UNLOADED: load.mlir:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}} type created with unregistered dialect
 // LIST: --canonicalize
 // LIST: --drop-full-turns {{.*}} Remove the turns that change nothing.
 

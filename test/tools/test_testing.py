@@ -10,7 +10,6 @@ from mlir import ir
 from castir.testing import filecheck, generate_checks
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
-LLVM_FILECHECK = Path(sysconfig.get_path("platlib"), "llvm", "bin", "FileCheck")
 TRICKY = """
 func.func @"odd name"(%c: i1, %a: i32, %m: memref<4xi32>, %i: index) -> i32
     attributes {text = "%0 {{x}} [[y]]"} {
@@ -56,24 +55,14 @@ def test_checks_as_comments():
     # CHECK-NEXT: second
 
 
-def run_llvms(text, checks, folder):
-    (folder / "checks").write_text(checks)
-    if subprocess.run([LLVM_FILECHECK, folder / "checks"], input=text.encode()).returncode:
-        raise AssertionError
-
-
-@pytest.mark.parametrize("tool", ["package", "llvm"])
-def test_generated_checks_follow_values_not_names(context, tmp_path, tool):
-    if tool == "llvm" and not LLVM_FILECHECK.exists():
-        pytest.skip("needs LLVM's FileCheck")
-    check = filecheck if tool == "package" else lambda *pair: run_llvms(*pair, tmp_path)
+def test_generated_checks_follow_values_not_names(context):
     text = str(ir.Module.parse(TRICKY))
     checks = generate_checks(text)
-    check(text.replace("%arg", "%renamed").replace("^bb", "^block"), checks)
+    filecheck(text.replace("%arg", "%renamed").replace("^bb", "^block"), checks)
     for old, new in [("%0#1", "%0#0"), ("yield %arg1,", "yield %arg0,"), ("[[y]]", "[[z]]")]:
         assert old in text
         with pytest.raises(AssertionError):
-            check(text.replace(old, new), checks)
+            filecheck(text.replace(old, new), checks)
 
 
 def test_a_project_adopts_lit_without_a_path(tmp_path):

@@ -3,7 +3,7 @@ from typing import Any, TypeAlias
 
 from mlir import ir
 
-# Takes the parsed parameters, as an ArrayAttr, to their canonical form. Callbacks refuse by raising.
+# Takes the parsed parameters, as an ArrayAttr, to their canonical form. It refuses by raising.
 _Reader: TypeAlias = Callable[[ir.Attribute], ir.Attribute]
 
 def is_dialect_known(context: ir.Context, name: str, /) -> bool: ...

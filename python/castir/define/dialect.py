@@ -61,6 +61,6 @@ class Dialect:
     @classmethod
     @entry_point
     def lowering(cls, lowering: _P) -> _P:
-        """Have `ct.compile` and `ct.jit` run a pass on modules that use the dialect. A decorator."""
+        """Have `ct.compile` and `ct.jit` run the decorated pass where the dialect is used."""
         register_lowering(cls.name, lowering)
         return lowering

@@ -31,7 +31,7 @@ _newest: dict[str, Definition] = {}
 
 
 def loaded(context: ir.Context) -> dict[str, Any]:
-    """Return the definition of each dialect's name, and the class of each member's, in `context`."""
+    """Return the dialects' definitions and their members' classes in `context`, by name."""
     return vars(context).setdefault("_castir_definitions", {})  # type: ignore[no-any-return]
 
 

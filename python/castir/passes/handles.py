@@ -10,7 +10,7 @@ def is_live(op: ir.Operation) -> bool:
     """Tell whether `op` still exists."""
     try:
         return tooling.is_live(op) or not op.attached  # A detached op belongs to its handle.
-    except RuntimeError:  # It was erased through this very handle.
+    except (RuntimeError, TypeError):  # It was erased through this very handle.
         return False
 
 

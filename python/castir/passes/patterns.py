@@ -19,7 +19,7 @@ from castir.passes.handles import is_live, live_operation
 
 Root: TypeAlias = str | type[ir.OpView]
 
-# Patterns are taken to loop once they have fired this often, plus so often for each op at the start.
+# Patterns are taken to loop after this many rewrites, plus so many for each op at the start.
 _SPARE_REWRITES = 10_000
 _REWRITES_PER_OP = 32
 

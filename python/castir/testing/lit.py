@@ -8,6 +8,8 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
+from castir.testing.checks import llvm_tools
+
 # A test that needs one of these says `REQUIRES: <its name>`.
 _OPTIONAL_TOOLS = ("mlir-opt", "mlir-opt-22")
 
@@ -20,8 +22,8 @@ def configure_lit(
 ) -> None:
     """Set lit's `config` up to run the .mlir files under `root`: by default, the caller's folder.
 
-    RUN lines may use `castir-opt`, `FileCheck`, `not` and `%python`. Temporary files go under
-    `output`, by default `root`/build/lit.
+    RUN lines may use `castir-opt`, `FileCheck`, `not`, `count`, `split-file` and `%python`.
+    Temporary files go under `output`, by default `root`/build/lit.
     """
     import lit.formats  # type: ignore[import-untyped]
 
@@ -34,10 +36,9 @@ def configure_lit(
     config.test_exec_root = str(output or folder / "build" / "lit")
 
     environment = config.environment
+    environment["CASTIR_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
     environment.update({key: value for key, value in os.environ.items() if "CASTIR_" in key})
-    environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), environment["PATH"]])
-    config.substitutions += [
-        ("%python", shlex.quote(sys.executable)),
-        (r"(?<![\w/.-])FileCheck(?![\w/.-])", "filecheck"),
-    ]
+    folders = [sysconfig.get_path("scripts"), str(llvm_tools()), environment["PATH"]]
+    environment["PATH"] = os.pathsep.join(folders)
+    config.substitutions.append(("%python", shlex.quote(sys.executable)))
     config.available_features.update(filter(shutil.which, _OPTIONAL_TOOLS))

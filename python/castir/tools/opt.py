@@ -112,16 +112,16 @@ def load(name: str) -> None:
         spec.loader.exec_module(module)
 
 
-def _parts(data: bytes, marker: str | None) -> Iterator[bytes]:
-    """Yield each part of the input, padded so that its lines and columns are those of the file."""
+def _parts(data: bytes, marker: str | None) -> Iterator[tuple[bytes, tuple[int, int]]]:
+    """Yield each part of the input, padded to keep its line numbers, and where it starts."""
     if data.startswith(_BYTECODE_MAGIC):
-        yield data
+        yield data, (0, 0)
         return
     text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     lines = 0
     # A longer run of dashes is a ruler in a comment.
     for part in re.split(re.escape(marker.encode()) + b"(?!-)", text) if marker else [text]:
-        yield b"\n" * lines + part
+        yield b"\n" * lines + part, (lines + 1, len(marker) + 1) if marker and lines else (0, 0)
         lines += part.count(b"\n")
 
 
@@ -163,7 +163,7 @@ class _Session(Runner):
         )
         return text.getvalue() + b"\n"
 
-    def process(self, name: str, source: bytes) -> bytes:
+    def process(self, name: str, source: bytes, start: tuple[int, int]) -> bytes:
         """Return the output for `source`, which is empty if that fails."""
         options, expects = self.options, self.options.verify_diagnostics
         with castir.Context(load_on_create_dialects=[]) as context:
@@ -174,6 +174,8 @@ class _Session(Runner):
             op = output = None
             try:
                 if (op := tooling.parse_source(file, not options.no_implicit_module)) is not None:
+                    if op.location == ir.Location.file(name, 0, 0):  # An implicit module.
+                        op.location = ir.Location.file(name, *start)
                     output = self._transform(op, plan(options.passes, op.name))
             finally:
                 as_expected = tooling.close_source(file)
@@ -220,7 +222,7 @@ def _run(options: argparse.Namespace) -> bool:
     data = sys.stdin.buffer.read() if is_piped else Path(options.input).read_bytes()
     session = _Session(options)
     name = "<stdin>" if is_piped else options.input
-    outputs = [session.process(name, part) for part in _parts(data, options.split_input_file)]
+    outputs = [session.process(name, *part) for part in _parts(data, options.split_input_file)]
     output = f"{MARKER}\n".encode().join(outputs)
     if options.output == "-":
         sys.stdout.flush()
