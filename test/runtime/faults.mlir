@@ -12,9 +12,12 @@ func.func @checked(%ok: i1) {
 }
 
 // CHECK-LABEL: func.func @again(
-// CHECK-SAME: "disable-tail-calls"
-// CHECK: call @castir_check_stack(
-// CHECK-NEXT: call @again()
+// CHECK-NEXT: %[[FIRST:.*]] = call @castir_stack_limit()
+// CHECK-NEXT: call @castir.guarded.again(%[[FIRST]])
+// CHECK: func.func private @castir.guarded.again(%[[LIMIT:.*]]: index)
+// CHECK: call @castir_check_stack(%[[LIMIT]],
+// CHECK: %[[NEARER:.*]] = arith.addi %[[LIMIT]]
+// CHECK-NEXT: call @castir.guarded.again(%[[NEARER]])
 func.func @again() {
   call @again() : () -> ()
   return

@@ -46,6 +46,8 @@ def test_every_kind_of_source(tmp_path):
         (b"\xff\xfe", {}, ValueError, "utf-8"),
         (b"ML\xefRjunk", {}, ct.CompileError, "not valid"),
         (MAD.replace("%p, %c", "%p, %d"), {}, ct.CompileError, "<mlir>:3:23: error: .*undeclared"),
+        pytest.param("module {" * 20_000 + "}" * 20_000, {}, ct.CompileError, "deep", id="deep"),
+        ("func.func @f(%v: vector<[4]xf32>) { return }", {}, ct.CompileError, "scalable"),
         (MAD, {"opt_level": 4}, ValueError, "opt_level"),
         (MAD, {"passes": {"lvm": []}}, ValueError, "no stage 'lvm'"),
         (MAD, {"passes": ["no-such"]}, ValueError, "no-such"),
@@ -103,9 +105,24 @@ def test_passes_may_be_added_and_replaced():
     ):
         assert ct.compile(MAD, **options).mad(2, 3, 4) == 2
     assert ct.compile(MAD, pipeline="convert-to-llvm").mad(2, 3, 4) == 10
+    assert ct.compile(MAD, passes="convert-to-llvm").mad(2, 3, 4) == 10
     with pytest.raises(TypeError, match="the passes left it"):
         pipeline = "convert-func-to-llvm{index-bitwidth=32}"
         ct.compile("func.func @f(%i: index) { return }", pipeline=pipeline).f(1)
+
+
+def test_a_pipeline_of_upstreams_alone_keeps_the_promises():
+    passes = "one-shot-bufferize{bufferize-function-boundaries},convert-to-llvm"
+    lib = ct.compile(
+        """func.func @f(%t: tensor<2xf32>, %x: f32, %i: index) -> tensor<2xf32> {
+          %u = tensor.insert %x into %t[%i] : tensor<2xf32>
+          return %u : tensor<2xf32>
+        }""",
+        pipeline=[passes, "reconcile-unrealized-casts"],
+    )
+    data = np.zeros(2, np.float32)
+    result = lib.f(data, 5, 1)
+    assert result.tolist() == [0, 5] and result.flags.writeable and not data.any()
 
 
 def test_only_fastmath_contracts():

@@ -202,6 +202,21 @@ def test_a_write_to_a_constant_is_refused():
         }""")
 
 
+def test_a_constant_that_only_may_be_written_is_safe():
+    lib = ct.compile("""
+    memref.global constant @c : memref<f32> = dense<1.0>
+    func.func @f(%which: i1, %other: memref<f32>, %x: f32) {
+      %c = memref.get_global @c : memref<f32>
+      %m = arith.select %which, %c, %other : memref<f32>
+      memref.store %x, %m[] : memref<f32>
+      return
+    }""")
+    other = np.zeros((), np.float32)
+    lib.f(False, other, 2)
+    lib.f(True, other, 3)
+    assert other == 2
+
+
 def test_references_are_balanced(lib):
     data = np.zeros(4, np.float32)
     watched = (data, data.dtype, lib.tail._target)

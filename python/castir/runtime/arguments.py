@@ -18,7 +18,7 @@ from castir.runtime.stubs import is_by_value
 from castir.runtime.support import layout
 from castir.runtime.support.layout import DYNAMIC, PACKED, PLAN_BYTES, SLOT_BYTES, Mismatch
 
-__all__ = ["adapt", "as_array", "to_value"]
+__all__ = ["adapt", "as_array", "to_value", "view_arrays"]
 
 # A number of each kind becomes one of the kinds that it maps to.
 _CONVERSIONS = {"b": "biufc", "i": "biufc", "u": "biufc", "f": "fc", "c": "c"}
@@ -29,6 +29,18 @@ def _unbox() -> Callable[..., int]:
     word = ctypes.c_void_p
     prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.py_object, word, word, word)
     return prototype(support.address("castir_unbox"))
+
+
+def view_arrays(routine: Routine, given: Sequence[object]) -> list[object]:
+    """Put NumPy views in the place of other arrays: often nothing more is needed."""
+    values = list(given)
+    for index, parameter in enumerate(routine.signature.arguments):
+        if type(values[index]) is not np.ndarray and parameter.is_array:
+            try:
+                values[index] = as_array(values[index])
+            except (TypeError, ValueError):  # `adapt` meets it again, and names the argument.
+                break
+    return values
 
 
 def adapt(name: str, routine: Routine, plan: bytes, given: Sequence[object]) -> list[object]:

@@ -14,7 +14,7 @@ from castir.dtypes.core import BY_NAME
 from castir.errors import CompileError, entry_point
 from castir.passes.manager import Pass
 from castir.passes.named import find_pass, spelling
-from castir.passes.registry import lowerings_for
+from castir.passes.registry import lower_dialects, lowerings, lowerings_for
 from castir.runtime import cache as disk
 from castir.runtime.library import Code, Library, Listing
 from castir.runtime.program import Program
@@ -52,7 +52,7 @@ class _Options(NamedTuple):
             boundscheck=self.boundscheck, fastmath=self.fastmath, optimize=self.opt_level > 0
         )
         # A pass of the user's may make ops of a dialect that has a lowering.
-        if not lowerings_for(module) and "dialects" not in self.added:
+        if not lowerings_for(module) and not (lowerings and "dialects" in self.added):
             stages["dialects"] = []
         stages |= self.replaced
         return {name: self.added.get(name, []) + passes for name, passes in stages.items()}
@@ -75,7 +75,7 @@ def _spell(passes: list[Pass] | None) -> str | None:
     text = repr(words)
     # Some of MLIR's passes read files, which the key does not cover.
     named = map(find_pass, re.findall(r"[\w.-]+", text))
-    return None if "library" in text or any(f and not _is_own(f) for f in named) else text
+    return None if "preload" in text or any(f and not _is_own(f) for f in named) else text
 
 
 def _spell_python(item: Any) -> str | None:
@@ -162,7 +162,11 @@ def _lookup(key: str | None) -> Program | None:
 def _build(source: Source, options: _Options, use_cache: bool) -> Program:
     settings = options.key(STAGES) if use_cache else None
     registered = [d for d in BY_NAME.values() if d.kind == "V"]
-    key = disk.key((settings, registered, *source[1:]), source.data) if settings else None
+    key = (
+        disk.key((settings, registered, list(lowerings), *source[1:]), source.data)
+        if settings
+        else None
+    )
     if program := _lookup(key):
         return program
     from castir.runtime.lowering import Lowering
@@ -170,7 +174,7 @@ def _build(source: Source, options: _Options, use_cache: bool) -> Program:
     module = source.parse()
     with module.context:
         stages = options.stages(module)
-        runs_users_code = not settings or bool(stages["dialects"])
+        runs_users_code = not settings or lower_dialects in stages["dialects"]
         lowering = Lowering(module, options.callbacks)
         lowering.run_stage("dialects", stages.pop("dialects"))
         if runs_users_code:

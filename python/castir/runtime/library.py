@@ -14,7 +14,7 @@ from castir._native import engine
 from castir.errors import CompileError, at_user_line
 from castir.passes.execution.faults import Fault
 from castir.runtime import linker, support
-from castir.runtime.arguments import adapt
+from castir.runtime.arguments import adapt, view_arrays
 from castir.runtime.entry import Entry, Target, fast_calls, forward_to
 from castir.runtime.plans import pack_plan
 from castir.runtime.program import Program, Routine
@@ -126,7 +126,7 @@ class _Caller:
 
     @functools.cached_property
     def exact(self) -> Entry:
-        return Entry.of(self.target(_changed))
+        return Entry.of(self.target(_decline))
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         try:
@@ -140,14 +140,19 @@ class _Caller:
                 )
             if kwargs:
                 args = self.signature.bind(*args, **kwargs).args
-            return self.exact(*adapt(self.name, self.routine, self.exact._target[0], args))
+            result = self.exact(*view_arrays(self.routine, args))
+            if result is NotImplemented:
+                result = self.exact(*adapt(self.name, self.routine, self.exact._target[0], args))
+            if result is NotImplemented:
+                raise ValueError("another thread changed an argument during the call")
+            return result
         except Exception as error:
             at_user_line(error)
             raise
 
 
-def _changed(*args: object) -> NoReturn:
-    raise ValueError("another thread changed an argument during the call")
+def _decline(*args: object) -> Any:
+    return NotImplemented
 
 
 @fast_calls

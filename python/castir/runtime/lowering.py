@@ -7,16 +7,15 @@ from mlir import ir
 
 from castir._native import engine
 from castir.errors import CompileError
-from castir.passes.execution import duration
+from castir.passes.execution import constants, duration
 from castir.passes.execution.aliases import Aliases
 from castir.passes.execution.faults import read_faults
+from castir.passes.execution.legalize import protect_arguments
 from castir.passes.execution.survey import (
     Survey,
     function_type,
     has_body,
     is_public,
-    referent,
-    static_bytes,
     top_level,
     where,
 )
@@ -26,7 +25,6 @@ from castir.runtime.program import Program, Routine
 from castir.runtime.signature import Parameter, Signature, read_signature
 from castir.runtime.stubs import PRELUDE, CannotCross, Stub
 
-_MOST_GLOBAL_BYTES = 2_000_000_000  # Code reaches its data by 32-bit offsets.
 _OWN_PREFIX = "castir."
 _RESERVED = ("llvm.", "castir_", "_mlir_", "__")
 
@@ -44,6 +42,7 @@ class Lowering:
         self.callbacks = callbacks
         self.observe = observe
         self.signatures: dict[str, Signature] = {}
+        self.types: dict[str, ir.FunctionType] = {}
         self.routines: dict[str, Routine] = {}
         self.stubs: dict[str, tuple[Stub, str]] = {}
         self.externals: dict[str, str] = {}
@@ -53,6 +52,13 @@ class Lowering:
         """Run one stage of the pipeline."""
         if name == "dialects" and passes:
             self._read_signatures()
+        if name == "numerics":
+            # Whichever pass bufferizes them, be it the user's.
+            for function, op in top_level(self.module, "func.func").items():
+                if function in self.signatures and all(
+                    p.dtype for p in self.signatures[function].arguments
+                ):
+                    protect_arguments(op)
         if name == "memory":
             self._summarize()
         if passes:
@@ -64,8 +70,10 @@ class Lowering:
 
     def _read_signatures(self) -> None:
         """Read the signatures. A registered dtype is remembered from before its lowering."""
-        earlier, self.signatures = self.signatures, {}
-        self.types = {}
+        earlier = self.signatures
+        # The user's own passes may have taken a function all the way to the LLVM dialect.
+        finished = top_level(self.module, "llvm.func")
+        self.signatures = {name: earlier[name] for name in earlier if name in finished}
         for name, op in top_level(self.module, "func.func").items():
             if is_public(op) if has_body(op) else name in self.callbacks:
                 signature = read_signature(op)
@@ -79,100 +87,54 @@ class Lowering:
     def _summarize(self) -> None:
         """Record what the functions do, while their loops and memrefs can still be seen."""
         survey = Survey(self.module)
-        unknown = [
-            name for name in self.callbacks if name not in self.signatures or name in survey.defined
-        ]
-        if unknown:
-            raise CompileError(
-                f"the module declares no external function {unknown[0]!r} for the callback; "
-                f"it declares: {', '.join(survey.declared) or 'none'}"
-            )
+        for name in self.callbacks:
+            if name not in self.signatures or name in survey.defined:
+                raise CompileError(
+                    f"the module declares no external function {name!r} for the callback; "
+                    f"it declares: {', '.join(survey.declared) or 'none'}"
+                )
+        constants.check_globals_fit(self.module)
+        constant_results = constants.follow_constants(survey)
         aliases = Aliases(survey, harmless=self.callbacks)
-        constant = self._follow_constants(survey)
         short_sizes = duration.short_sizes(survey, self.callbacks)
         functions = top_level(self.module, "func.func")
-        for number, (name, signature) in enumerate(self.signatures.items()):
-            # The user's own passes may have taken it to the LLVM dialect.
-            lowered = function_type(functions[name]) if name in functions else self.types[name]
-            self.foreign |= name not in functions
-            try:
-                stub = Stub(signature, (list(lowered.inputs), list(lowered.results)))
-            except CannotCross as reason:
-                obstacle = f"Python has no value for {reason}"
-                if name in self.callbacks:
-                    raise CompileError(f"{name} cannot be a callback: {obstacle}") from None
-                self.routines[name] = Routine(signature, obstacle=obstacle)
-                continue
+        self.types |= {name: function_type(op) for name, op in functions.items()}
+        for name, signature in self.signatures.items():
+            routine = self._add_stub(name, signature)
             memrefs = {i for i, p in enumerate(signature.arguments) if p.form == "memref"}
-            fates = aliases.arguments.get(name)
-            self.routines[name] = Routine(
-                signature,
-                f"castir.entry.{number}.{re.sub(r'[^0-9A-Za-z_]', '_', name)}",
-                stub.places,
-                stub.slot_bytes,
-                frozenset(i for i in memrefs if fates is None or fates[i].written),
-                frozenset(i for i in memrefs if fates is None or fates[i].returned),
-                frozenset(
-                    constant.get(name, ()) if name in functions else range(len(stub.results))
-                ),
-                short_sizes.get(name, duration.NEVER_SHORT),
+            if name not in survey.defined or routine.obstacle:
+                everything = frozenset(memrefs)
+                self.routines[name] = routine._replace(written=everything, returned=everything)
+                continue
+            fates = aliases.arguments[name]
+            self.routines[name] = routine._replace(
+                written=frozenset(i for i in memrefs if fates[i].written),
+                returned=frozenset(i for i in memrefs if fates[i].returned),
+                constant=frozenset(constant_results.get(name, ())),
+                short_size=short_sizes[name],
             )
-            self.stubs[name] = stub, name
-        for name, op in survey.declared.items():
-            if name not in self.callbacks:
-                self.externals[name] = where(op)
-                self.foreign |= "memref" in str(list(function_type(op).results))
-        global_bytes = 0
-        for op in top_level(self.module, "memref.global").values():
-            kind = ir.MemRefType(ir.TypeAttr(op.attributes["type"]).value)
-            self.keeps_memory |= "memref<" in str(kind.element_type)
-            global_bytes += static_bytes(kind)
-            if global_bytes > _MOST_GLOBAL_BYTES:
-                raise CompileError(
-                    f"{where(op)}error: the module's globals and constants exceed "
-                    f"{_MOST_GLOBAL_BYTES:,} bytes; pass the largest as arguments"
-                )
-        self.foreign |= bool(survey.find("builtin.unrealized_conversion_cast"))
+        linked = {name: op for name, op in survey.declared.items() if name not in self.callbacks}
+        self.externals = {name: where(op) for name, op in linked.items()}
+        self.keeps_memory = constants.keeps_buffers(self.module)
+        self.foreign = (
+            self.keeps_memory
+            or any("memref" in str(list(self.types[name].results)) for name in linked)
+            or bool(survey.find("llvm.func", "builtin.unrealized_conversion_cast"))
+        )
         self._prepare_symbols(functions)
 
-    def _follow_constants(self, survey: Survey) -> dict[str, set[int]]:
-        """Return the results and the callback arguments that may be views of constant globals.
-
-        Such memory is read-only, so a write would end the process.
-        """
-        constants = {
-            name
-            for name, op in top_level(self.module, "memref.global").items()
-            if "constant" in op.attributes
-        }
-        waiting = [
-            (function.name, op.result)
-            for function in survey.defined.values()
-            for op in function.find("memref.get_global")
-            if referent(op, "name") in constants
-        ]
-        if not waiting:
-            return {}
-        # External functions are trusted: most only read, and the module cannot say so.
-        aliases = Aliases(survey, harmless=survey.declared)
-        found = {name: set(range(len(self.signatures[name].arguments))) for name in self.callbacks}
-        while waiting:
-            name, value = waiting.pop()
-            fate = aliases.fate(value)
-            if fate.written and not fate.escapes and not _is_merged(fate.users):
-                place = where(value.owner.operation)
-                raise CompileError(
-                    f"{place}error: {name} writes to a constant array; copy it first"
-                )
-            for index in fate.returned - found.setdefault(name, set()):
-                found[name].add(index)
-                waiting += [
-                    (caller, call.results[index])
-                    for caller in survey.callers[name]
-                    for call in survey.defined[caller].find("func.call")
-                    if referent(call) == name
-                ]
-        return found
+    def _add_stub(self, name: str, signature: Signature) -> Routine:
+        try:
+            stub = Stub(signature, (list(self.types[name].inputs), list(self.types[name].results)))
+        except CannotCross as reason:
+            obstacle = f"Python has no value for {reason}"
+            if name in self.callbacks:
+                raise CompileError(f"{name} cannot be a callback: {obstacle}") from None
+            return Routine(signature, obstacle=obstacle)
+        self.stubs[name] = stub, name
+        symbol = f"castir.entry.{len(self.stubs)}.{re.sub(r'[^0-9A-Za-z_]', '_', name)}"
+        every_result = frozenset(range(len(signature.results)))
+        return Routine(signature, symbol, stub.places, stub.slot_bytes, constant=every_result)
 
     def _prepare_symbols(self, functions: dict[str, ir.Operation]) -> None:
         """Rename what the C library or LLVM has too: a user's `exp` is not the one `math` calls."""
@@ -235,15 +197,10 @@ class Lowering:
             {name: r for name, r in self.routines.items() if name in self.callbacks},
             self.externals,
             self.faults,
-            self.foreign or self.keeps_memory,
+            self.foreign,
             self.keeps_memory,
         )
 
 
 def _keep_registered(before: Parameter, after: Parameter) -> Parameter:
     return before if before.dtype is not None and before.dtype.kind == "V" else after
-
-
-def _is_merged(users: list[ir.Operation]) -> bool:
-    """Tell whether control flow mixes a memref with others, so that a write may be to those."""
-    return any(op.name.startswith(("scf.", "cf.", "arith.select")) for op in users)

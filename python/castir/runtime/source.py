@@ -2,18 +2,25 @@
 
 import io
 import os
+import re
 from typing import NamedTuple
 
+import numpy as np
 from mlir import ir
 
 from castir._native import engine
 from castir.casters.context import Context
+from castir.errors import CompileError
 from castir.passes.failures import PassError
 from castir.passes.handles import live_operation
 from castir.passes.manager import verify_ir
 
 _BYTECODE = b"ML\xefR"
 _SUFFIXES = (".mlir", ".mlirbc")
+
+MAX_NESTING = 1000
+_NO_BRACKETS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"|//.*|->|[<>]=')
+_STEPS = bytes(1 if byte in b"([{<" else 255 if byte in b")]}>" else 0 for byte in range(256))
 
 
 class Source(NamedTuple):
@@ -25,6 +32,8 @@ class Source(NamedTuple):
 
     def parse(self) -> ir.Operation:
         """Return the module, in a context of its own."""
+        if not self.data.startswith(_BYTECODE) and _is_too_deep(self.data):
+            raise CompileError(f"{self.name} nests brackets more than {MAX_NESTING} deep")
         context = Context(load_on_create_dialects=["arith", "cf", "func", "memref", "scf"])
         context.allow_unregistered_dialects = self.allows_unregistered
         failure = PassError("the module is not valid")
@@ -39,6 +48,12 @@ class Source(NamedTuple):
         if module is None:
             raise failure
         return module.operation
+
+
+def _is_too_deep(text: bytes) -> bool:
+    """MLIR's parser and passes recurse, and would overflow the stack."""
+    codes = np.frombuffer(_NO_BRACKETS.sub(b"", text).translate(_STEPS), np.int8)
+    return bool(codes[codes != 0].cumsum().max(initial=0) > MAX_NESTING)
 
 
 def bytecode(op: ir.Operation) -> bytes:

@@ -20,7 +20,6 @@ _FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 # What kernels call. LLVM inlines these, and so sees a fault as a cold branch that never returns.
 PRELUDE = """
 declare void @castir_fault(i64) noreturn cold nounwind
-declare i64 @castir_stack_limit() nounwind willreturn memory(none)
 declare noalias align 64 ptr @castir_allocate(i64, i64)
     nounwind willreturn memory(inaccessiblemem: readwrite)
 declare void @castir_deallocate(ptr captures(none))
@@ -35,10 +34,9 @@ fail:
 pass:
   ret void
 }
-define void @castir_check_stack(i64 %fault) alwaysinline {
+define void @castir_check_stack(i64 %limit, i64 %fault) alwaysinline {
   %pointer = call ptr @llvm.frameaddress(i32 0)
   %address = ptrtoint ptr %pointer to i64
-  %limit = call i64 @castir_stack_limit()
   %holds = icmp ugt i64 %address, %limit
   call void @castir_check(i1 %holds, i64 %fault)
   ret void

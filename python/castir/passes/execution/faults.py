@@ -1,16 +1,18 @@
 """Turns `cf.assert` and runaway recursion into calls that leave the kernel with an exception."""
 
 import builtins
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlir import ir
 
-from castir.passes.emitting import Condition, before, constant, create
-from castir.passes.execution.survey import Survey, Value
+from castir.passes.emitting import Condition, add, before, constant, create, replace
+from castir.passes.execution.survey import Function, Survey, Value, function_type, referent
 from castir.passes.failures import PassError, source_position
 from castir.passes.manager import register_pass
 
 _TABLE = "castir.faults"
+_GUARDED = "castir.guarded."
+_LEAST_FRAME = 16
 
 
 class Fault(NamedTuple):
@@ -52,20 +54,49 @@ def lower_faults(module: ir.Operation) -> None:
         for op in function.find("cf.assert"):
             message = ir.StringAttr(op.attributes["msg"]).value_bytes.decode(errors="replace")
             with before(op):
-                fault = number(_error_name(op), message, name, op.location)
-                survey.call("castir_check", [op.operands[0], fault])
+                failure = number(_error_name(op), message, name, op.location)
+                survey.call("castir_check", [op.operands[0], failure])
             op.erase()
         if name in recursive:
-            location = function.op.location
-            with ir.InsertionPoint.at_block_begin(function.entry), location:
-                fault = number("RecursionError", "maximum recursion depth exceeded", name, location)
-                survey.call("castir_check_stack", [fault])
-            # As a loop, a runaway recursion would never end.
-            no_loop = ir.Attribute.parse('[["disable-tail-calls", "true"]]')
-            function.op.attributes["passthrough"] = no_loop
+            fault = ("RecursionError", "maximum recursion depth exceeded", name)
+            with ir.InsertionPoint.at_block_begin(function.entry), function.op.location:
+                _guard_stack(survey, function, recursive, number(*fault, function.op.location))
     if numbers:
         rows = ([ir.StringAttr.get(str(item)) for item in fault] for fault in numbers)
         module.attributes[_TABLE] = ir.ArrayAttr.get([ir.ArrayAttr.get(row) for row in rows])
+
+
+def _guard_stack(survey: Survey, function: Function, recursive: set[str], fault: Value) -> None:
+    """Have `function` take the stack's limit as an argument, since looking it up is slow."""
+    index, old_type = ir.IndexType.get(), function_type(function.op)
+    limit = function.entry.add_argument(index, function.op.location)
+    survey.call("castir_check_stack", [limit, fault])
+    # LLVM turns tail calls into loops, where the stack stands still: so the limit comes to it.
+    nearer = add(limit, _LEAST_FRAME)
+    for call in function.find("func.call"):
+        if referent(call) in recursive:
+            with before(call):
+                types = [result.type for result in call.results]
+                replace(call, _call_guarded(referent(call), [*call.operands, nearer], types))
+
+    attributes = function.op.attributes
+    with ir.InsertionPoint(function.op):
+        outer = create("func.func", (), (), 1, **{key: attributes[key] for key in attributes})
+    body = outer.regions[0].blocks.append(*old_type.inputs)
+    with ir.InsertionPoint(body):
+        operands = [*body.arguments, survey.call("castir_stack_limit", [], index).result]
+        create("func.return", (), _call_guarded(function.name, operands, list(old_type.results)))
+    if "arg_attrs" in attributes:
+        del attributes["arg_attrs"]
+    new_type = ir.FunctionType.get([*old_type.inputs, index], list(old_type.results))
+    attributes["function_type"] = ir.TypeAttr.get(new_type)
+    attributes["sym_name"] = ir.StringAttr.get(_GUARDED + function.name)
+    attributes["sym_visibility"] = ir.StringAttr.get("private")
+
+
+def _call_guarded(name: str, operands: list[Any], types: list[ir.Type]) -> list[Value]:
+    callee = ir.FlatSymbolRefAttr.get(_GUARDED + name)
+    return list(create("func.call", types, operands, callee=callee).results)
 
 
 def _error_name(op: ir.Operation) -> str:

@@ -1,5 +1,7 @@
 """Bufferization, and the lowerings that upstream has unsafe or only with a library."""
 
+import re
+
 from mlir import ir
 
 from castir._native.rewrite import find_ops, types_in
@@ -33,7 +35,7 @@ def bufferize(module: ir.Operation) -> None:
     names = op_names(module)
     if _has_type(module, "tensor<"):
         for function in filter(is_public, find_ops(module, ["func.func"])):
-            _protect_arguments(function)
+            protect_arguments(function)
         passes += ["convert-elementwise-to-linalg", _ONE_SHOT]
         # Upstream would take an allocation out of a loop and leave its deallocation inside.
         if not any("dealloc" in name or "realloc" in name for name in names):
@@ -44,7 +46,8 @@ def bufferize(module: ir.Operation) -> None:
     Runner(verify=False).run(module, plan(passes, module.name))
 
 
-def _protect_arguments(function: ir.Operation) -> None:
+def protect_arguments(function: ir.Operation) -> None:
+    """Tell bufferization that it may not write the tensor arguments of `function`."""
     tensors = [is_tensor(kind) for kind in function_type(function).inputs]
     if not any(tensors):
         return
@@ -104,6 +107,8 @@ def _align_to_lanes(access: ir.Operation, value: Value) -> None:
 @register_pass("castir-check-lowered")
 def check_lowered(module: ir.Operation) -> None:
     """Report each kind of op that is not in the LLVM dialect, by name and line."""
+    if scalable := [t for t in types_in(module) if re.search(r"vector<[\dx]*\[", str(t))]:
+        raise PassError("scalable vectors are not supported", at=find_ops(module, [], scalable)[0])
     names = sorted(op_names(module))
     left = [name for name in names if not name.startswith(("llvm.", "builtin."))]
     lines = []
