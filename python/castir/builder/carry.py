@@ -1,6 +1,7 @@
 """What crosses the edge of a region: nested tuples, lists and dicts of values and numbers."""
 
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from mlir import ir
 
 from castir.builder.coercion import common_type, type_of_operand
 from castir.builder.sizes import Shape
-from castir.builder.values import describe
+from castir.builder.values import Scalar, describe
 from castir.errors import BuildError
 
 
@@ -25,10 +26,13 @@ class Named(dict[str, Any]):
     """Python variables by name, so that an error can say which one it is about."""
 
 
+_CONTAINERS = (tuple, list, dict)
+
+
 def _children(tree: Any) -> dict[Any, Any] | None:
-    if isinstance(tree, dict):
-        return tree
-    return dict(enumerate(tree)) if isinstance(tree, (tuple, list, Shape)) else None
+    if not isinstance(tree, _CONTAINERS) and type(tree) is not Shape:
+        return None
+    return tree if isinstance(tree, dict) else dict(enumerate(tree))
 
 
 def _rebuild(like: Any, children: dict[Any, Any]) -> Any:
@@ -61,14 +65,12 @@ def _name(variable: str) -> str:
     return repr(variable) if variable.isidentifier() else "the returned value"
 
 
-def leaves(tree: Any) -> Iterator[Any]:
-    """Yield the leaves of a tree."""
+def leaves(tree: Any) -> list[Any]:
+    """Return the leaves of a tree."""
     children = _children(tree)
     if children is None:
-        yield tree
-    else:
-        for child in children.values():
-            yield from leaves(child)
+        return [tree]
+    return [leaf for child in children.values() for leaf in leaves(child)]
 
 
 class Slot:
@@ -81,24 +83,26 @@ class Slot:
 
 def slots_of(tree: Any) -> list[Slot]:
     """Return the distinct slots of a tree, in order."""
-    return list(dict.fromkeys(leaf for leaf in leaves(tree) if isinstance(leaf, Slot)))
+    if type(tree) is Slot:
+        return [tree]
+    return list(dict.fromkeys([leaf for leaf in leaves(tree) if type(leaf) is Slot]))
 
 
 def fill(tree: Any, values: Sequence[Any]) -> Any:
     """Return `tree` with `values` in place of its slots."""
-    by_slot = dict(zip(slots_of(tree), values, strict=True))
-    if not by_slot:
-        return tree
-    return _fill(tree, by_slot)
+    if type(tree) is Slot:
+        return values[0]
+    return _fill(tree, dict(zip(slots_of(tree), values, strict=True)))
 
 
 def _fill(tree: Any, by_slot: dict[Slot, Any]) -> Any:
-    if isinstance(tree, Slot):
+    if type(tree) is Slot:
         return by_slot[tree]
-    children = _children(tree) if not isinstance(tree, Shape) else None
-    if children is None or not any(isinstance(leaf, Slot) for leaf in leaves(tree)):
+    children = None if type(tree) is Shape else _children(tree)
+    filled = {key: _fill(child, by_slot) for key, child in (children or {}).items()}
+    if children is None or all(map(operator.is_, children.values(), filled.values())):
         return tree  # The same object, since a list's identity matters.
-    return _rebuild(tree, {key: _fill(child, by_slot) for key, child in children.items()})
+    return _rebuild(tree, filled)
 
 
 def is_same(first: Any, second: Any) -> bool:
@@ -114,7 +118,9 @@ def is_same(first: Any, second: Any) -> bool:
 
 def type_of_leaf(leaf: Any) -> Any:
     """Return the value type of a leaf or a slot, or None for a Python object."""
-    return leaf.type if isinstance(leaf, Slot) else type_of_operand(leaf)
+    if isinstance(leaf, Scalar):
+        return leaf._element
+    return leaf.type if type(leaf) is Slot else type_of_operand(leaf)
 
 
 def meet(path: str, first: Any, second: Any) -> Any:

@@ -10,7 +10,7 @@ from castir.builder import rules, scalars
 from castir.builder.constants import literal, literal_of
 from castir.builder.primitives import full_like, op, type_like
 from castir.builder.scalars import bits_of, kind_of
-from castir.builder.scope import current_scope
+from castir.builder.scope import current_scope, make
 from castir.builder.values import (
     Array,
     Numeric,
@@ -44,15 +44,15 @@ def cast(value: Any, target: Any, *, checked: bool = False) -> Any:
         if source is scalars.index and kind_of(target) in "iu" and target is not scalars.i64:
             name = ir.StringAttr.get(target.dtype.name, current_scope().context)
             return op("arith.index_cast", value, result=target, attributes={"castir.checked": name})
-    return _conversion(source, target)(value)
+    return conversion(source, target)(value)
 
 
 def _one(name: str, target: Any) -> Conversion:
-    return functools.partial(op, name, result=target)
+    return lambda value: make(type_like(value, target), name, (value,))
 
 
 def _through(middle: Any, source: Any, target: Any) -> Conversion:
-    first, second = _conversion(source, middle), _conversion(middle, target)
+    first, second = conversion(source, middle), conversion(middle, target)
     return lambda value: second(first(value))
 
 
@@ -61,7 +61,8 @@ def _same_bits(target: Any) -> Conversion:
 
 
 @functools.cache
-def _conversion(source: Any, target: Any) -> Conversion:
+def conversion(source: Any, target: Any) -> Conversion:
+    """Return the function that converts a scalar or a Vector from one class to another."""
     if source is target:
         return lambda value: value
     start, end = kind_of(source), kind_of(target)

@@ -40,6 +40,8 @@ def coerce(candidate: Any, target: Any) -> Any:
     Numbers convert as by `ct.f32(x)`. Arrays must have the target's rank, and its element type if
     that is a MemRef, which is shared and not copied.
     """
+    if type(candidate) is target:
+        return candidate
     if isinstance(target, Foreign):
         expected = current_scope().type(target)
         if not isinstance(candidate, ir.Value) or candidate.type != expected:

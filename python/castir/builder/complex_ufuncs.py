@@ -10,7 +10,9 @@ from castir.builder import scalars
 from castir.builder.casts import cast
 from castir.builder.constants import literal_of
 from castir.builder.integer_ufuncs import by_squaring
-from castir.builder.primitives import op, select
+from castir.builder.primitives import full_like, op, select
+
+_NAN = complex(math.nan, math.nan)
 
 
 def join(like: Any, real: Any, imag: Any) -> Any:
@@ -45,14 +47,39 @@ def divide(x: Any, y: Any) -> Any:
     )
 
 
+def reciprocal(z: Any) -> Any:
+    """Return `np.reciprocal(z)`, which unlike `1 / z` is NaN at zero."""
+    return select(z == 0, _NAN, 1 / z)
+
+
 def power(z: Any, exponent: Any) -> Any:
     """Return `z ** exponent`; like NumPy, multiply where the exponent is a small integer."""
+    from castir.builder.control import cond, while_loop
+
     known = literal_of(exponent)
-    if known is not None and complex(known) in range(-99, 100):
-        whole = int(complex(known).real)
-        return by_squaring(z, whole) if whole >= 0 else 1 / by_squaring(z, -whole)
-    general = cast(in_double("complex.pow")(z, exponent), z._element)
-    at_zero = select(exponent.real > 0, 0, select(z == 0, complex(math.nan, math.nan), general))
+    if known is not None and complex(known) in range(100):
+        return by_squaring(z, int(complex(known).real))
+    real = exponent.real
+
+    def step(state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+        product, square, bits = state
+        return select((bits & 1) != 0, product * square, product), square * square, bits >> 1
+
+    def multiplied() -> Any:
+        start = full_like(z, 1), z, cast(abs(real), scalars.i32)
+        product = while_loop(lambda state: state[2] != 0, step, start)[0]
+        few = select(
+            real == 1, z, select(real == 2, z * z, select(real == 3, z * (z * z), product))
+        )
+        return select(real < 0, 1 / product, few)
+
+    is_small_integer = (exponent.imag == 0) & (abs(real) < 100) & (np.trunc(real) == real)
+    general = cond(
+        is_small_integer,
+        multiplied,
+        lambda: cast(in_double("complex.pow")(z, exponent), z._element),
+    )
+    at_zero = select(real > 0, 0, full_like(z, _NAN))
     return select(exponent == 0, 1, select(z == 0, at_zero, general))
 
 

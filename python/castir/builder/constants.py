@@ -1,6 +1,6 @@
 """Constants: from Python and NumPy numbers and arrays to values."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from mlir import ir
@@ -10,7 +10,6 @@ from castir.builder import rules, scalars
 from castir.builder.scope import Scope, current_scope, is_building, make
 from castir.builder.values import Array, Numeric, Scalar, Shaped, alias, known_dtype, typed
 from castir.dtypes import dtype as find_dtype
-from castir.dtypes import float32
 from castir.errors import entry_point
 
 _PYTHON_NUMBERS = frozenset(rules.WEAK)
@@ -61,23 +60,41 @@ def literal(number: Any, element: Any, shaped: Shaped | None = None) -> Any:
     Equal constants share one op.
     """
     scope = current_scope()
-    if type(number) in _PYTHON_NUMBERS:
-        # 0.0 and -0.0 are equal, and NaNs are not.
-        plain = type(number) is int or (type(number) is float and (number > 0 or number < 0))
-        key = shaped or element, number if plain else (type(number), np.array(number).tobytes())
-    else:
-        key = shaped or element, (type(number), number.tobytes())
+    kind = type(number)
+    if kind is int or (kind is float and (number > 0 or number < 0)):
+        key = shaped or element, number
+    else:  # 0.0 and -0.0 are equal, and NaNs are not.
+        key = shaped or element, kind, np.array(number).tobytes()
     outer: Scope | None = scope
     while outer is not None:
         found = outer.constants.get(key)
         if found is not None and found._scope.root is scope.root:
             return found
         outer = outer.parent
-    made = scope.constants[key] = _emit_number(number, element, shaped)
+    recipe = scope.memo.constants.get(key)
+    if recipe is None:
+        recipe = scope.memo.constants[key] = _recipe(number, element, shaped)
+    made = scope.constants[key] = _emit(recipe)
     return made
 
 
-def _emit_number(number: Any, element: Any, shaped: Shaped | None = None) -> Any:
+class _Recipe(NamedTuple):
+    value_type: Any
+    name: str
+    attributes: dict[str, ir.Attribute]
+    number: Any
+    converted: Any = None  # The type to convert to, if no attribute can hold that one.
+
+
+def _emit(recipe: _Recipe) -> Any:
+    made = make(recipe.value_type, recipe.name, (), recipe.attributes)
+    if recipe.converted:
+        made = make(recipe.converted, "castir.convert", (made,))
+    made._literal = recipe.number
+    return made
+
+
+def _recipe(number: Any, element: Any, shaped: Shaped | None = None) -> _Recipe:
     scope = current_scope()
     if element._operand is None:
         attribute = _signless_attribute(number, element._bits, scope.context)
@@ -86,23 +103,18 @@ def _emit_number(number: Any, element: Any, shaped: Shaped | None = None) -> Any
         number = rules.to_numpy(number, d)
         if d.is_complex:
             parts = np.array([number]).view(d.component.numpy)
-            both = [to_attr(part, context=scope.context) for part in parts]
-            made = make(element, "complex.constant", (), {"value": ir.ArrayAttr.get(both)})
-            made._literal = number
-            return made
-        if d.mlir_name.startswith("!"):  # No builtin attribute holds a castir type.
-            wide = scalars.scalar_class(float32)
-            exact = _emit_number(number, wide, shaped and shaped.with_element(wide))
-            return make(shaped or element, "castir.convert", (exact,))
+            both = ir.ArrayAttr.get([to_attr(part, context=scope.context) for part in parts])
+            return _Recipe(element, "complex.constant", {"value": both}, number)
+        if d.mlir_name.startswith("!"):
+            exact = _recipe(number, scalars.f32, shaped and shaped.with_element(scalars.f32))
+            return exact._replace(converted=shaped or element)
         if element is scalars.index:
             attribute = ir.IntegerAttr.get(scope.type(element), int(number))
         else:
             attribute = to_attr(number, signless=True, context=scope.context)
     if shaped is not None:
         attribute = ir.DenseElementsAttr.get_splat(scope.type(shaped), attribute)
-    made = make(shaped or element, "arith.constant", (), {"value": attribute})
-    made._literal = number
-    return made
+    return _Recipe(shaped or element, "arith.constant", {"value": attribute}, number)
 
 
 def _signless_attribute(number: Any, bits: int, context: ir.Context) -> ir.Attribute:
@@ -160,7 +172,7 @@ def construct(cls: type[Scalar], value: Any) -> Any:
     if isinstance(source, np.ndarray):
         return constant(source, known_dtype(element))
     if not isinstance(source, Numeric):
-        made = _emit_number(source, element)
+        made = _emit(_recipe(source, element))
     else:
         made = cast(source, element, checked=True)
     return made if cls is element or isinstance(made, Array) else alias(made, cls)

@@ -49,25 +49,21 @@ def _materialise(leaf: Any, value_type: Any) -> Any:
     return placeholder(value_type) if leaf is UNUSED else coerce(leaf, value_type)
 
 
-def _results(op: ir.Operation, slots: Sequence[Slot], scope: Scope) -> list[Any]:
-    return [slot.type._wrap(result, scope) for slot, result in zip(slots, op.results, strict=True)]
-
-
 class _Draft:
     """Blocks that are filled before the result types of their op are known."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self.holder = scope.emit("scf.execute_region", regions=1)
+        self.location = scope.location()
+        self._holder = scope.emit("scf.execute_region", regions=1, location=self.location)
 
     def block(self, argument_types: Sequence[Any] = ()) -> tuple[Scope, list[Any]]:
         """Add a block, and return a scope for it and its arguments."""
-        blocks, location = self.holder.regions[0].blocks, self.holder.location
+        blocks = self._holder.regions[0].blocks
         types = [self.scope.type(value_type) for value_type in argument_types]
-        block = blocks.append(*types, arg_locs=[location] * len(types))
+        block = blocks.append(*types, arg_locs=[self.location] * len(types))
         inner = self.scope.nested(block)
-        pairs = zip(argument_types, block.arguments, strict=True)
-        return inner, [value_type._wrap(argument, inner) for value_type, argument in pairs]
+        return inner, inner.wrap(argument_types, block.arguments)
 
     def finish(
         self, name: str, slots: Sequence[Slot], operands: Sequence[Any], *blocks: Scope | None
@@ -75,18 +71,18 @@ class _Draft:
         """Make the op, with one region for each of `blocks`, and return its results."""
         scope = self.scope
         types = [scope.type(slot.type) for slot in slots]
-        made = scope.emit(name, types, operands, regions=len(blocks))
-        made.location = self.holder.location
-        for region, inner in zip(made.regions, blocks, strict=True):
+        made = scope.emit(name, types, operands, None, len(blocks), self.location)
+        regions = made.regions
+        for at, inner in enumerate(blocks):
             if inner is not None:
-                inner.block.append_to(region)
-        return _results(made, slots, scope)
+                inner.block.append_to(regions[at])
+        return scope.wrap([slot.type for slot in slots], made.results)
 
     def __enter__(self) -> "_Draft":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.holder.erase()
+        self._holder.erase()
 
 
 @entry_point
@@ -130,7 +126,7 @@ def cond(
         for side, inner in enumerate(scopes):
             with inner:
                 values = [_materialise(slot.sources[side], slot.type) for slot in slots]
-                inner.emit("scf.yield", (), values).location = draft.holder.location
+                inner.emit("scf.yield", (), values, location=draft.location)
         has_then, has_else = (bool(slots) or len(s.block.operations) > 1 for s in scopes)
         if not has_then and not has_else:
             return merged  # type: ignore[no-any-return]
@@ -180,7 +176,7 @@ def _yield(inner: Scope, carry: Any, arguments: Sequence[Any], outcome: Any, at:
             given[slot] = coerce(leaf, slot.type)
 
     zip_leaves(collect, carry, outcome, _CARRY)
-    inner.emit("scf.yield", (), list(given.values())).location = at
+    inner.emit("scf.yield", (), list(given.values()), location=at)
 
 
 def _loop(
@@ -213,7 +209,7 @@ def _loop(
                 outcome = body(*arguments[: len(counter)], fill(carry, carried))
                 widened = _widen(carry, outcome)
                 if widened is None:
-                    _yield(inner, carry, carried, outcome, draft.holder.location)
+                    _yield(inner, carry, carried, outcome, draft.location)
             if widened is None:
                 starts = [_materialise(slot.sources[0], slot.type) for slot in slots]
                 return fill(carry, draft.finish(name, slots, [*bounds, *starts], *regions, inner))

@@ -12,12 +12,15 @@ from castir.builder.constants import element_of, literal_of, operand, strong
 from castir.builder.primitives import Op, full_like, op, select
 from castir.builder.python_numbers import OPERAND_CHECKS, check_domain
 from castir.builder.scalars import bits_of, kind_of
+from castir.builder.scope import make
 from castir.builder.tensor import Tensor
-from castir.builder.ufuncs import RECIPES, Recipe
-from castir.builder.values import Array, unknown_sign
+from castir.builder.ufuncs import NEVER_WIDENED, RECIPES, Recipe
+from castir.builder.values import SCALAR_CLASSES, Array, unknown_sign
 from castir.builder.vector import Vector, spread
 from castir.dtypes import dtype, result_type
 from castir.errors import DTypeError
+
+_STRONG = frozenset(cls for key, cls in SCALAR_CLASSES.items() if isinstance(key, str))
 
 
 class Plan(NamedTuple):
@@ -61,7 +64,7 @@ def plan_for(ufunc: Any, classes: tuple[Any, ...], is_operator: bool) -> Plan:
     if recipe is None:
         raise DTypeError(f"castir does not support {name} on {inputs[0].dtype}")
     computed = outputs[0]
-    if wider := _wider_class(inputs[0]):
+    if name not in NEVER_WIDENED and (wider := _wider_class(inputs[0])):
         computed = wider if computed is inputs[0] else computed
         inputs = (wider,) * len(inputs)
     elif not isinstance(recipe, Op) and kind in "fc":
@@ -150,6 +153,9 @@ def _settled(ufunc: Any, operands: Sequence[Any], plan: Plan) -> Any:
 
 def where(condition: Any, chosen: Any, other: Any) -> Any:
     """Return `np.where(condition, chosen, other)`."""
+    cls = type(chosen)
+    if cls is type(other) and cls in _STRONG and isinstance(condition, scalars.boolean):
+        return make(cls, "arith.select", (condition, chosen, other))
     operands = tuple(map(operand, (condition, chosen, other)))
     if (mapped := _mapped(where, operands)) is not None:
         return mapped

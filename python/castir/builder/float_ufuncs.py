@@ -57,7 +57,9 @@ def _fmod_and_adjustment(x: Any, y: Any) -> tuple[Any, Any]:
 def remainder(x: Any, y: Any) -> Any:
     """Return the remainder that has the sign of `y`."""
     rest, adjust = _fmod_and_adjustment(x, y)
-    return select(rest == 0, np.copysign(0, y), select(adjust, rest + y, rest))
+    rest = select(rest == 0, np.copysign(0, y), select(adjust, rest + y, rest))
+    # The sign of this NaN shows in the formats that round a NaN to a zero.
+    return select(y == 0, math.nan, rest)
 
 
 @in_float32
@@ -68,7 +70,7 @@ def floor_divide(x: Any, y: Any) -> Any:
     quotient = select(adjust, quotient - 1, quotient)
     whole = np.floor(quotient)
     whole = select(quotient - whole > 0.5, whole + 1, whole)
-    ratio = x / y
+    ratio = select((x == 0) & (y == 0), math.nan, x / y)
     return select(y == 0, ratio, select(quotient == 0, np.copysign(0, ratio), whole))
 
 
@@ -94,14 +96,16 @@ def heaviside(x: Any, at_zero: Any) -> Any:
     return select(x > 0, 1, select(x < 0, 0, select(x == 0, at_zero, x)))
 
 
-@in_float32
 def hypot(x: Any, y: Any) -> Any:
     """Return `sqrt(x * x + y * y)` without overflow on the way."""
-    x, y = abs(x), abs(y)
-    large, small = op("arith.maximumf", x, y), op("arith.minimumf", x, y)
-    ratio = small / large
-    length = select(small == 0, large, large * np.sqrt(1 + ratio * ratio))
-    return select(np.isinf(x) | np.isinf(y), math.inf, length)
+    if x.dtype.bits < 64:
+        x, y = cast(x, scalars.f64), cast(y, scalars.f64)
+        length = select(np.isinf(x) | np.isinf(y), math.inf, np.sqrt(x * x + y * y))
+        return cast(length, scalars.f32)
+    if x.ndim:
+        raise TypeError(f"castir does not support hypot on a Vector of {x.dtype}")
+    pair = op("complex.create", x, y, result=scalars.c128 if x.dtype.bits == 64 else scalars.c160)
+    return op("complex.abs", pair, result=x._element)
 
 
 def log_of_sum(exp: Any, log_of_base: float) -> Callable[..., Any]:
@@ -131,11 +135,12 @@ def modf(x: Any) -> tuple[Any, Any]:
 
 def nextafter(x: Any, toward: Any) -> Any:
     """Return the neighbour of `x` on the side of `toward`."""
-    if x.dtype.bits not in (16, 32, 64) or x.dtype.value_bits != x.dtype.bits:
+    if x.dtype.bits not in (16, 32, 64):
         raise TypeError(f"nextafter is not supported for {x.dtype}")
     integer = scalars.scalar_class(dtype(f"int{x.dtype.bits}"))
     bits = reinterpret(x, integer)
     step = reinterpret(select((x < toward) == (x > 0), bits + 1, bits - 1), x._element)
     least = reinterpret(full_like(bits, 1), x._element)
     moved = select(x == 0, np.copysign(least, toward), step)
-    return select(np.isnan(x) | np.isnan(toward), math.nan, select(x == toward, toward, moved))
+    tie = x if x._element is scalars.f16 else toward
+    return select(np.isnan(x) | np.isnan(toward), math.nan, select(x == toward, tie, moved))

@@ -104,8 +104,7 @@ class Function:
         )
         self._scope = Scope(block, self._builder.context).__enter__()
         self._outer, active.function = active.function, self
-        pairs = zip(self.parameters, block.arguments, strict=True)
-        return tuple(value_type._wrap(argument, self._scope) for value_type, argument in pairs)
+        return tuple(self._scope.wrap(self.parameters, block.arguments))
 
     @entry_point
     def __exit__(self, exc_type: object, exc_value: object, traceback: object) -> None:
@@ -187,9 +186,7 @@ class Function:
             list(map(coerce, arguments, self.parameters)),
             {"callee": ir.FlatSymbolRefAttr.get(self.name)},
         )
-        values = [
-            t._wrap(result, scope) for t, result in zip(self.results, call.results, strict=True)
-        ]
+        values = scope.wrap(self.results, call.results)
         return tuple(values) if len(values) > 1 else next(iter(values), None)
 
     def __repr__(self) -> str:

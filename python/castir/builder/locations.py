@@ -2,6 +2,7 @@
 
 import sys
 from types import CodeType, FrameType
+from typing import Any
 
 from mlir import ir
 
@@ -9,8 +10,8 @@ from castir.casters.slots import is_upstream
 from castir.errors import is_internal
 
 
-class Sites(dict[int, ir.Location]):
-    """The locations of the user's call sites in one context.
+class Sites(dict[int, Any]):
+    """The locations of the user's call sites in one context, and False for castir's own.
 
     The key is `id(code) + frame.f_lasti`. It is unique because bytecode lies inside its code
     object, and far cheaper than hashing that object.
@@ -18,7 +19,6 @@ class Sites(dict[int, ir.Location]):
 
     def __init__(self, context: ir.Context) -> None:
         self._context = context
-        self._is_users: dict[int, bool] = {}
         self._positions: dict[int, list[tuple[int | None, ...]]] = {}
         self._alive: list[CodeType] = []  # Keeps the ids in use from being given out again.
 
@@ -27,16 +27,13 @@ class Sites(dict[int, ir.Location]):
         frame: FrameType | None = sys._getframe(2)
         while frame is not None:
             code = frame.f_code
-            is_users = self._is_users.get(id(code))
-            if is_users is None:
+            key = id(code) + frame.f_lasti
+            if key not in self:
                 is_users = not is_internal(code) and not _is_library(frame)
-                self._is_users[id(code)] = is_users
+                self[key] = is_users and self._make(code, frame.f_lasti)
                 self._alive.append(code)
-            if is_users:
-                key = id(code) + frame.f_lasti
-                if key not in self:
-                    self[key] = self._make(code, frame.f_lasti)
-                return self[key]
+            if (found := self[key]) is not False:
+                return found  # type: ignore[no-any-return]
             frame = frame.f_back
         return ir.Location.unknown(self._context)
 

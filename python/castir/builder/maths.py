@@ -122,7 +122,7 @@ def where(condition: Any, chosen: Any, other: Any, /) -> Any: ...
 @entry_point
 def where(condition: Any, chosen: Any, other: Any, /) -> Any:
     """Return `chosen` where `condition` holds and `other` elsewhere; both are evaluated."""
-    if any(isinstance(x, ir.Value) for x in (condition, chosen, other)):
+    if isinstance(condition, ir.Value) or any(isinstance(x, ir.Value) for x in (chosen, other)):
         return elementwise.where(condition, chosen, other)
     return np.where(condition, chosen, other)[()]
 

@@ -60,7 +60,7 @@ class MemRef(Array):
         if len(keys) != len(self._dims):
             return None
         for item in keys:
-            if type(item) is not _index or hasattr(item, "_literal"):
+            if type(item) is not _index:
                 break
         else:
             return keys

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from mlir import ir
 
-from castir.builder import casts, scalars
+from castir.builder import casts, rules, scalars
 from castir.builder.annotations import resolve_element
 from castir.builder.constants import as_operand, literal
 from castir.builder.elementwise import apply, plan_for, power_operator
@@ -62,17 +62,18 @@ class _Shortcuts(dict[tuple[type, type], Any]):
             or (plan.is_python and self.ufunc.__name__ in OPERAND_CHECKS)
         ):
             return None
-        left, right = (
-            None if cls is target else target
-            for cls, target in zip(classes, plan.inputs, strict=True)
-        )
+        left, right = map(_converter, classes, plan.inputs)
         return left, right, plan.computed, *plan.recipe
 
 
-def _convert(operand: Any, target: Any) -> Any:
-    if isinstance(operand, Scalar):
-        return casts.cast(operand, target, checked=True)
-    return literal(operand, target)
+def _converter(cls: Any, target: Any) -> Callable[[Any], Any] | None:
+    if cls is target:
+        return None
+    if cls in (int, float):
+        return lambda number: literal(number, target)
+    if cls._operand in rules.WEAK:
+        return lambda value: casts.cast(value, target, checked=True)
+    return casts.conversion(cls._element, target)
 
 
 def _binary(ufunc: np.ufunc, *, reflected: bool = False, identity: bool | None = None) -> Any:
@@ -89,11 +90,10 @@ def _binary(ufunc: np.ufunc, *, reflected: bool = False, identity: bool | None =
             shortcut = shortcuts[type(x), type(y)]
             if shortcut is not None:
                 left, right, result, name, predicate = shortcut
+                if left is right is None:
+                    return make(result, name, (x, y), predicate)
                 try:
-                    operands = (
-                        x if left is None else _convert(x, left),
-                        y if right is None else _convert(y, right),
-                    )
+                    operands = left(x) if left else x, right(y) if right else y
                 except OverflowError:
                     pass  # A comparison has an answer all the same; the rest raise again.
                 else:

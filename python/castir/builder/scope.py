@@ -9,7 +9,7 @@ from mlir import ir
 
 from castir._native.values import is_visible
 from castir.builder.locations import Sites
-from castir.casters.slots import AnyValue, plain_result
+from castir.casters.slots import AnyValue, read_uncast
 from castir.dialect.types import register_dialect
 from castir.errors import BuildError
 
@@ -18,6 +18,8 @@ MAX_DEPTH = 200
 
 _InsertionPoint, _Location = ir.InsertionPoint, ir.Location
 _create, _new, _init = ir.Operation.create, ir.Value.__new__, ir.Value.__init__
+
+read_uncast(globals())
 
 
 class _Active(threading.local):
@@ -38,6 +40,7 @@ class Memo(dict[Any, Any]):
         register_dialect(context)
         self.context = context
         self.sites = Sites(context)
+        self.constants: dict[Any, Any] = {}
 
     def __missing__(self, key: Any) -> Any:
         if isinstance(key, int):
@@ -98,7 +101,7 @@ class Scope(ir.InsertionPoint):
         self._kept_open: list[Scope] = []
         # A pass's scope gives every op the location of the op that it replaces.
         self.is_pass: bool = parent.is_pass if parent else location is not None
-        self.sites: dict[int, ir.Location] = {} if self.is_pass else self.memo.sites
+        self.sites: dict[int, Any] = {} if self.is_pass else self.memo.sites
         self._entered = location
         # While this is the current location, the user has not chosen one with `with Location`.
         self.default: ir.Location | None = parent.default if parent else None
@@ -195,13 +198,19 @@ class Scope(ir.InsertionPoint):
         operands: Sequence[AnyValue] = (),
         attributes: dict[str, Any] | None = None,
         regions: int = 0,
+        location: ir.Location | None = None,
     ) -> ir.Operation:
         """Insert any op here, after checking its operands."""
         for operand in operands:
             self.check(operand)
-        return _create(
-            name, result_types, operands, attributes, None, regions, self.location(), self
-        )
+        if location is None:
+            location = self.location()
+        return _create(name, result_types, operands, attributes, None, regions, location, self)
+
+    def wrap(self, value_types: Sequence[Any], values: Any) -> list[Any]:
+        """Return an op's results or a block's arguments, made here, as values of these types."""
+        # Indexing is quicker than iterating, which ends with an exception.
+        return [value_type._wrap(values[at], self) for at, value_type in enumerate(value_types)]
 
     def type(self, value_type: Any) -> ir.Type:
         """Return the MLIR type of a scalar class or a `Shaped` type."""
@@ -256,18 +265,17 @@ def make(result: Any, name: str, operands: Sequence[Any], attributes: Any = None
     for operand in operands:
         if operand._scope.root is not root:
             scope.check(operand)
-    frame = _getframe(2)
-    location = scope.sites.get(id(frame.f_code) + frame.f_lasti)
+    frame: Any = _getframe(2)
+    while (location := scope.sites.get(id(frame.f_code) + frame.f_lasti)) is False:
+        frame = frame.f_back
     if location is None or _Location.current is not scope.default:
         location = scope.location()
     memo = scope.memo
-    if type(attributes) is int:
+    if attributes is not None and type(attributes) is int:
         attributes = memo[attributes]
     if result is None:
         return _create(name, (), operands, attributes, None, 0, location, scope)
-    plain = plain_result(
-        _create(name, memo[result], operands, attributes, None, 0, location, scope)
-    )
+    plain = _create(name, memo[result], operands, attributes, None, 0, location, scope).result
     if not result._is_plain:
         return result._wrap(plain, scope)
     value = _new(result)

@@ -75,8 +75,10 @@ class Shape(Sequence[Any]):
 
 def as_size(candidate: Any, what: str = "an index") -> Size:
     """Return an integer as a Python int if it is known while building, and else as a ct.index."""
-    if type(candidate) is scalars.index and not hasattr(candidate, "_literal"):
+    if type(candidate) is int:
         return candidate
+    if type(candidate) is scalars.index:
+        return int(candidate._literal) if hasattr(candidate, "_literal") else candidate
     number = operand(candidate)
     if isinstance(number, (Array, np.ndarray)) or scalars.kind_of(element_of(number)) not in "iu?":
         kind = number._type if isinstance(number, Array) else element_of(number)

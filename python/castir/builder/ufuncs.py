@@ -70,7 +70,7 @@ _ROWS: dict[str, dict[str, Recipe]] = {
     "power": _POWER,
     "float_power": _POWER,
     "square": {"iufc": lambda x: x * x},
-    "reciprocal": {"fc": lambda x: 1 / x},
+    "reciprocal": {"f": lambda x: 1 / x, "c": complexes.reciprocal},
     "negative": {"iu": integers.negative, "f": Op("arith.negf"), "c": Op("complex.neg")},
     "positive": {"iufc": integers.identity},
     "conjugate": {"iuf": integers.identity, "c": Op("complex.conj")},
@@ -164,6 +164,9 @@ _ROWS: dict[str, dict[str, Recipe]] = {
     "erf": {"f": Op("math.erf")},
     "erfc": {"f": Op("math.erfc")},
 }
+
+# These depend on the format itself, so they are not computed in a wider one.
+NEVER_WIDENED = frozenset({"sign", "nextafter"})
 
 RECIPES = {
     (name, kind): recipe

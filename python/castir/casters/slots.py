@@ -4,12 +4,12 @@ Upstream keeps one type caster and one value caster for each TypeID, for the who
 cannot remove either. castir puts a dispatcher in that slot and keeps the choices behind it.
 """
 
-import sys
 import traceback
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from sys import _getframe
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mlir import ir
@@ -79,8 +79,7 @@ class Slot:
 
     def cast_value(self, plain: AnyValue) -> Any:
         """Downcast a value."""
-        caller = sys._getframe(1)
-        if caller.f_code is _PLAIN_RESULT:
+        if "<uncast>" in _getframe(1).f_globals:
             return plain
         try:
             if self.entries and (caster := self._choose(plain.type)):
@@ -92,12 +91,17 @@ class Slot:
             return plain
 
 
+def read_uncast(module_globals: dict[str, Any]) -> None:
+    """Let the code of one module get plain values, because it knows their classes already."""
+    module_globals["<uncast>"] = True
+
+
+read_uncast(globals())
+
+
 def plain_result(op: ir.Operation) -> AnyValue:
-    """Return the result of `op` uncast, for a builder that knows its class already."""
+    """Return the result of `op` without running any caster."""
     return op.result
-
-
-_PLAIN_RESULT = plain_result.__code__
 
 
 def _checked(caster: Caster, subject: Any, base: type) -> Any:
@@ -112,7 +116,7 @@ def _report(error: BaseException) -> None:
     level = next(
         (
             depth
-            for depth, (frame, _) in enumerate(traceback.walk_stack(sys._getframe()), 1)
+            for depth, (frame, _) in enumerate(traceback.walk_stack(_getframe()), 1)
             if not is_internal(frame.f_code) and not is_upstream(frame.f_globals)
         ),
         1,
