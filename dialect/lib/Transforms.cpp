@@ -1,8 +1,10 @@
 #include "Transforms.h"
 
 #include "mlir/CAPI/IR.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 
@@ -20,3 +22,12 @@ void castirCloneOps(size_t numOps, const MlirOperation *ops, size_t numMapped,
 }
 
 bool castirHasNoEffect(MlirOperation op) { return isMemoryEffectFree(unwrap(op)); }
+
+void castirExpandThroughReshapes(MlirOperation root,
+                                 bool (*allows)(MlirOperation, MlirOperation, void *), void *data) {
+  RewritePatternSet patterns(unwrap(root)->getContext());
+  linalg::populateFoldReshapeOpsByExpansionPatterns(patterns, [=](OpOperand *use) {
+    return allows(wrap(use->get().getDefiningOp()), wrap(use->getOwner()), data);
+  });
+  (void)applyPatternsGreedily(unwrap(root), std::move(patterns));
+}

@@ -11,3 +11,10 @@ extern "C" void castirCloneOps(size_t numOps, const MlirOperation *ops, size_t n
 
 // Tells whether `op` and the ops in it neither write, allocate nor fault.
 extern "C" bool castirHasNoEffect(MlirOperation op);
+
+// Moves reshapes past the linalg ops beside them, by giving those more loops. `allows` is asked
+// about each pair of a producer and its consumer.
+extern "C" void castirExpandThroughReshapes(MlirOperation root,
+                                            bool (*allows)(MlirOperation producer,
+                                                           MlirOperation consumer, void *data),
+                                            void *data);

@@ -48,6 +48,25 @@ void castir::bindTransforms(nb::module_ m) {
       values.append(plain(mlirOperationGetOperand(op, i)));
     return values;
   });
+  m.def("expand_through_reshapes", [](MlirOperation root, nb::callable allows) {
+    // An exception must not pass through MLIR, so the first is kept until it returns.
+    struct State {
+      nb::callable allows;
+      std::exception_ptr error;
+    } state{allows, nullptr};
+    auto ask = [](MlirOperation producer, MlirOperation consumer, void *data) {
+      State &state = *static_cast<State *>(data);
+      try {
+        return !state.error && nb::cast<bool>(state.allows(producer, consumer));
+      } catch (...) {
+        state.error = std::current_exception();
+        return false;
+      }
+    };
+    castirExpandThroughReshapes(root, ask, &state);
+    if (state.error)
+      std::rethrow_exception(state.error);
+  });
   m.def("has_no_effect", castirHasNoEffect);
   m.def(
       "clone_ops",

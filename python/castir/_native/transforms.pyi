@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mlir import ir
@@ -17,3 +17,6 @@ def clone_ops(
     before: ir.Operation | None,
     wanted: Sequence[ir.Value[Any]],
 ) -> list[ir.Value[Any]]: ...
+def expand_through_reshapes(
+    root: ir.Operation, allows: Callable[[ir.Operation, ir.Operation], bool], /
+) -> None: ...

@@ -5,7 +5,7 @@ size may be a Python int and a condition a Python bool: what is known folds, and
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -14,6 +14,7 @@ from mlir import ir
 from castir._native.transforms import clone_ops
 from castir.casters.slots import AnyValue, plain_result
 from castir.passes.reading import (
+    PREDICATES,
     Dim,
     Size,
     arguments,
@@ -25,7 +26,6 @@ from castir.passes.reading import (
 
 Condition: TypeAlias = "bool | AnyValue"
 
-PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _HOLDS_FOR = {"eq": (0,), "ne": (-1, 1), "lt": (-1,), "le": (-1, 0), "gt": (1,), "ge": (0, 1)}
 
 
@@ -86,6 +86,11 @@ def constant(number: int, of_type: ir.Type | None = None) -> AnyValue:
     if width(of_type) > 64:
         return emit("arith.constant", of_type, value=ir.Attribute.parse(f"{number} : {of_type}"))
     return emit("arith.constant", of_type, value=ir.IntegerAttr.get(of_type, number))
+
+
+def float_constant(number: float, of_type: ir.Type) -> AnyValue:
+    """Return a floating-point constant."""
+    return emit("arith.constant", of_type, value=ir.FloatAttr.get(of_type, number))
 
 
 def materialize(size: Size, of_type: ir.Type | None = None) -> AnyValue:
@@ -170,8 +175,17 @@ def compare(predicate: str, left: Size, right: Size) -> Condition:
         result = ir.VectorType.get(of_type.shape, result)
     elif ir.Value.__eq__(first, second):
         return 0 in _HOLDS_FOR[predicate[-2:]]
-    number = ir.IntegerAttr.get(integer_type(64), PREDICATES.index(predicate))
-    return emit("arith.cmpi", result, first, second, predicate=number)
+    return _comparison("arith.cmpi", predicate, result, first, second)
+
+
+def compare_floats(predicate: str, left: AnyValue, right: AnyValue) -> AnyValue:
+    """Return the comparison of two scalars that `arith.cmpf` calls `predicate`."""
+    return _comparison("arith.cmpf", predicate, integer_type(1), left, right)
+
+
+def _comparison(name: str, predicate: str, result: ir.Type, *sides: AnyValue) -> AnyValue:
+    number = ir.IntegerAttr.get(integer_type(64), PREDICATES[name].index(predicate))
+    return emit(name, result, *sides, predicate=number)
 
 
 def _combine(name: str, decisive: bool, conditions: Sequence[Condition]) -> Condition:
@@ -221,6 +235,11 @@ def shape_of(array: AnyValue) -> list[Size]:
     return [size_of(array, axis) for axis in range(shaped_type(array).rank)]
 
 
+def store(value: AnyValue, *place: Size) -> None:
+    """Write `value` at `place`: a memref and its indices."""
+    create("memref.store", (), [value, *place])
+
+
 def loop(
     start: Size,
     stop: Size,
@@ -251,3 +270,38 @@ def branch(
         with ir.InsertionPoint(region.blocks.append()):
             create("scf.yield", (), side() or ())
     return results(op)
+
+
+def blocks(
+    extent: Size,
+    length: int,
+    each: Callable[..., Sequence[AnyValue] | None],
+    carried: Sequence[AnyValue] = (),
+) -> list[AnyValue]:
+    """Run `each(start, stop, *carried)` on pieces of `range(extent)` of at most `length`."""
+    if isinstance(extent, int) and extent <= length:
+        return list(each(0, extent, *carried) or ())
+
+    def piece(start: AnyValue, *values: AnyValue) -> Sequence[AnyValue] | None:
+        stop = add(start, length)
+        is_even = isinstance(extent, int) and extent % length == 0
+        return each(start, stop if is_even else minimum(stop, extent), *values)
+
+    return loop(0, extent, length, piece, carried)
+
+
+def nest(
+    ranges: Mapping[int, tuple[Size, Size]],
+    each: Callable[..., Sequence[AnyValue] | None],
+    carried: Sequence[AnyValue] = (),
+) -> list[AnyValue]:
+    """Insert a loop for each of `ranges` round `each(indices, *carried)`, with the same keys."""
+    keys = list(ranges)
+
+    def level(indices: dict[int, Size], *values: AnyValue) -> Sequence[AnyValue] | None:
+        if len(indices) == len(keys):
+            return each(indices, *values)
+        key = keys[len(indices)]
+        return loop(*ranges[key], 1, lambda i, *inner: level({**indices, key: i}, *inner), values)
+
+    return list(level({}, *carried) or ())

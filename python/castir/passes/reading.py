@@ -14,6 +14,15 @@ Size: TypeAlias = "int | AnyValue"
 
 DYNAMIC = -(2**63)  # Stands for an operand in a list of static sizes, and for `?` in a type.
 
+# In the order of upstream's enums.
+PREDICATES = {
+    "arith.cmpi": ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"),
+    "arith.cmpf": (
+        *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
+        *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
+    ),
+}
+
 _MAX_TRACE = 16  # Keeps the time for a long chain of ops linear.
 _ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "tensor.empty", "tensor.generate"})
 _SAME_SHAPE = frozenset({"memref.cast", "tensor.cast"})
@@ -61,6 +70,11 @@ def attribute(op: ir.Operation, name: str) -> Any:
     return attributes[name] if name in attributes else None  # noqa: SIM401
 
 
+def predicate(comparison: ir.Operation) -> str:
+    """Return the name of the predicate of an `arith.cmpi` or `arith.cmpf`."""
+    return PREDICATES[comparison.name][int(attribute(comparison, "predicate").value)]
+
+
 def made_by(value: AnyValue, *names: str) -> ir.Operation | None:
     """Return the op that defines `value`, if it has one of these names."""
     op = defining_op(value)
@@ -97,6 +111,13 @@ def shaped_type(value: AnyValue) -> Any:
 def static_shape(value: AnyValue) -> list[int]:
     """Return the shape in the type of `value`, with DYNAMIC for `?`."""
     return list(shaped_type(value).shape)
+
+
+def is_row_major(array: AnyValue) -> bool:
+    """Tell whether a ranked memref has the default layout."""
+    of_type = shaped_type(array)
+    layout, identity = of_type.layout, ir.AffineMap.get_identity(of_type.rank)
+    return isinstance(layout, ir.AffineMapAttr) and layout.value == identity
 
 
 def mixed(static: Any, dynamic: list[AnyValue]) -> list[Size]:

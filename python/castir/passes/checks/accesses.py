@@ -32,6 +32,7 @@ from castir.passes.reading import (
     Size,
     attribute,
     folded,
+    is_row_major,
     kept_sizes,
     made_by,
     mixed,
@@ -226,7 +227,7 @@ def _gathered(op: ir.Operation) -> None:
         unused = compare("eq", _lane_bits(mask), 0)
         _require_index(any_of(compare("ult", starts[axis], shape[axis]), unused), array, axis)
         # Upstream's vectoriser gives offsets that run on into later rows.
-        if "strided" not in str(array.type):
+        if dialect_of(array) == "tensor" or is_row_major(array):
             start, size = add(start, multiply(starts[axis], size)), multiply(size, shape[axis])
     _require_index(_lanes_fit(start, offsets, mask, size), array, len(shape) - 1)
 

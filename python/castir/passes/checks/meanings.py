@@ -20,15 +20,14 @@ from castir.passes.checks.polynomials import (
     negated,
     some,
 )
-from castir.passes.emitting import PREDICATES
 from castir.passes.reading import (
     Dim,
     Size,
     arguments,
-    attribute,
     body,
     dim_read_by,
     folded,
+    predicate,
     trace_size,
     width,
     yielded,
@@ -212,8 +211,7 @@ class Meanings:
                 return each([some([negated(test), chosen]), some([test, otherwise])])
             return some([each([test, chosen]), each([negated(test), otherwise])])
         if name == "arith.cmpi":
-            predicate = PREDICATES[attribute(op, "predicate").value]
-            return _comparison(predicate, *map(self.number, inputs))
+            return _comparison(predicate(op), *map(self.number, inputs))
         return None
 
 
@@ -232,14 +230,14 @@ def _as_quotient(result: Unknown, dividend: Polynomial, divisor: int) -> Unknown
     return result
 
 
-def _comparison(predicate: str, left: Polynomial, right: Polynomial) -> Claim:
-    if predicate in ("eq", "ne"):
+def _comparison(name: str, left: Polynomial, right: Polynomial) -> Claim:
+    if name in ("eq", "ne"):
         equal = each([left - right, right - left])
-        return equal if predicate == "eq" else negated(equal)
-    if predicate[1] == "g":
+        return equal if name == "eq" else negated(equal)
+    if name[1] == "g":
         left, right = right, left
-    ordered = right - left - (predicate[2] == "t")
-    if predicate[0] == "s":
+    ordered = right - left - (name[2] == "t")
+    if name[0] == "s":
         return ordered
     # Read as unsigned, a negative number is greater than all others.
     return some([each([left, ordered]), None if right.bounds()[0] < 0 else False])

@@ -32,6 +32,7 @@ from castir.passes.reading import (
     Size,
     attribute,
     folded,
+    is_row_major,
     made_by,
     mixed,
     operand_groups,
@@ -75,13 +76,6 @@ def _declared_layout(array: AnyValue) -> list[int]:
     return [*strides, offset]
 
 
-def _is_row_major(array: AnyValue) -> bool:
-    layout = shaped_type(array).layout
-    return isinstance(layout, ir.AffineMapAttr) and layout.value == ir.AffineMap.get_identity(
-        shaped_type(array).rank
-    )
-
-
 def _ranked(array: AnyValue, rank: int, message: str) -> AnyValue:
     """Check the rank of an unranked array, and cast it to one that claims nothing else."""
     of_type = shaped_type(array)
@@ -112,16 +106,16 @@ def _cast(op: ir.Operation) -> None:
         if size != DYNAMIC:
             message = f"{start}: its size on axis {axis} differs"
             require(compare("eq", size_of(source, axis), size), ValueError, message)
-    if dialect_of(source) == "tensor" or (_is_row_major(source) and _is_row_major(result)):
+    if dialect_of(source) == "tensor" or (is_row_major(source) and is_row_major(result)):
         return
     wanted: list[Size] = list(_declared_layout(result))
-    if not _is_row_major(result) and all(
+    if not is_row_major(result) and all(
         claimed in (DYNAMIC, known)
         for claimed, known in zip(wanted, _declared_layout(source), strict=True)
     ):
         return
     shape = shape_of(source)
-    if _is_row_major(result):
+    if is_row_major(result):
         for axis in reversed(range(len(shape) - 1)):
             wanted[axis] = multiply(wanted[axis + 1], shape[axis + 1])
     # Nothing is reached through the stride of a unit axis, nor through any of an empty array.
@@ -170,7 +164,7 @@ def _expand(op: ir.Operation) -> None:
 @checks("memref.collapse_shape")
 def _collapse(op: ir.Operation) -> None:
     (source,) = operands(op)
-    if _is_row_major(source):
+    if is_row_major(source):
         return
     shape, strides, static = shape_of(source), _strides_and_offset(source), static_shape(source)
     agree = []
@@ -252,7 +246,7 @@ def _reinterpret(op: ir.Operation) -> None:
     is_whole = made_by(source, "memref.alloc", "memref.alloca", "memref.get_global")
     if not (is_whole or defining_op(source) is None):
         return
-    if not shaped_type(source).has_rank or not _is_row_major(source):
+    if not shaped_type(source).has_rank or not is_row_major(source):
         return
     lowest = highest = resize(offset, 192)
     for size, stride in zip(shape, strides, strict=True):

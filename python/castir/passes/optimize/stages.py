@@ -2,13 +2,16 @@
 
 from mlir import ir
 
-from castir._native.rewrite import types_in
-from castir._native.transforms import op_names
+from castir._native.rewrite import find_ops, generalize, types_in
+from castir._native.transforms import expand_through_reshapes, op_names
 from castir.passes.checks.division import expand_affine_apply, guard_division
 from castir.passes.checks.hoisting import hoist_checks
 from castir.passes.checks.insertion import insert_checks
 from castir.passes.manager import Runner, plan, register_pass
+from castir.passes.optimize.elementary import expand_elementary
 from castir.passes.optimize.fastmath import allow_fast_math as allow_fast_math
+
+_SIZES = "resolve-ranked-shaped-type-result-dims"
 
 
 def _run(module: ir.Operation, *passes: str) -> None:
@@ -26,17 +29,51 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
     has_tensors = any(x.typeid == ir.RankedTensorType.static_typeid for x in types_in(module))
     if has_tensors:
         _run(module, "convert-elementwise-to-linalg")
+    for op in find_ops(module, ["linalg.softmax"]):
+        generalize(op)
     if boundscheck:
         insert_checks(module)
     if names & {"affine.linearize_index", "affine.delinearize_index"}:
         _run(module, "affine-expand-index-ops")
     guard_division(module)
+    if optimize and has_tensors and _generalize(module):
+        _optimize_tensors(module)
+
+
+def _generalize(module: ir.Operation) -> bool:
+    """Turn named linalg ops into generic ones, and tell whether there are any."""
+    ops = [op for op in find_ops(module, ["linalg.*"]) if len(op.regions)]
+    for op in reversed(ops):
+        if op.name != "linalg.generic":
+            generalize(op)
+    return bool(ops)
+
+
+def _optimize_tensors(module: ir.Operation) -> None:
+    from castir.passes.optimize.fusion import fuse_elementwise, may_expand
+    from castir.passes.optimize.rows import fuse_rows
+
+    # A `tensor.dim` of a temporary would keep it alive, and so would a reshape for a unit axis.
+    _run(module, _SIZES, "linalg-fold-unit-extent-dims", "canonicalize", _SIZES, "cse")
+    if find_ops(module, ["tensor.collapse_shape", "tensor.expand_shape"]):
+        expand_through_reshapes(module, may_expand)
+        _run(module, _SIZES, "canonicalize", "cse")
+    fuse_elementwise(module)
+    fuse_rows(module)
 
 
 @register_pass("castir-lower-loops")
-def lower_loops(module: ir.Operation, optimize: bool = True) -> None:
-    """Turn linalg on memrefs into loops, and take the checks out of loops."""
-    if any(name.startswith("linalg.") for name in op_names(module)):
+def lower_loops(module: ir.Operation, optimize: bool = True, target: str = "") -> None:
+    """Turn linalg on memrefs into loops, take checks out of loops and inline exp and its like.
+
+    `target` names a row of `host.PROCESSORS`; the default is this machine's.
+    """
+    if optimize and _generalize(module):
+        from castir.passes.optimize.nests import lower_generics
+
+        lower_generics(module, target)
+    if find_ops(module, ["linalg.*"]):
         _run(module, "convert-linalg-to-loops")
     if optimize:
         hoist_checks(module)
+    expand_elementary(module, target)

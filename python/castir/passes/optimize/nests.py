@@ -1,0 +1,160 @@
+"""Lowers `linalg.generic` on memrefs to loop nests that LLVM vectorises well.
+
+The innermost loop runs along memory, and is as long as the layouts allow.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from mlir import ir
+
+from castir._native.rewrite import find_ops
+from castir.casters.slots import AnyValue
+from castir.passes.emitting import before, blocks, emit, nest
+from castir.passes.manager import register_pass
+from castir.passes.optimize.generics import Access, Generic, loop_index, make_generic
+from castir.passes.optimize.host import processor
+from castir.passes.optimize.matmul import lower_product, read_product
+from castir.passes.optimize.reductions import COMMUTATIVE, reduce_along
+from castir.passes.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
+
+_TILE = 32  # The side of the squares in which operands of opposite layouts are walked.
+
+
+@register_pass("castir-lower-generics")
+def lower_generics(module: ir.Operation, target: str = "") -> None:
+    """Replace generic ops on memrefs with loops. `target` names a row of `host.PROCESSORS`."""
+    for op in reversed(find_ops(module, ["linalg.generic"])):
+        if len(op.results) or (generic := Generic.read(op)) is None:
+            continue
+        if not all(access.is_array for access in generic.outputs):
+            continue
+        with before(op):
+            merged = _merge_loops(generic)
+            if product := read_product(merged):
+                lower_product(product, processor(target))
+            else:
+                _lower(merged)
+        if merged is not generic:
+            merged.op.erase()
+        op.erase()
+
+
+def _merge_loops(generic: Generic) -> Generic:
+    """Return `generic` with one loop for each run of loops that walk every operand contiguously."""
+    widest = max(generic.accesses, key=lambda access: len(access.loops))
+    pairs = itertools.pairwise(widest.loops)
+    follows = {inner: outer for outer, inner in pairs if _adjoin(generic, outer, inner)}
+    if not follows:
+        return generic
+    kept = [loop for loop in range(generic.rank) if loop not in follows]
+    accesses = []
+    for access in generic.accesses:
+        groups: list[list[int]] = []
+        for axis, loop in enumerate(access.loops):
+            groups += [] if loop in follows else [[]]
+            groups[-1].append(axis)
+        loops = tuple(
+            None if x is None else kept.index(x) for x in access.loops if x not in follows
+        )
+        is_same = len(groups) == len(access.loops)
+        accesses.append(Access(access.array if is_same else _collapse(access, groups), loops))
+
+    def each(elements: list[AnyValue]) -> list[AnyValue]:
+        return generic.inline(
+            elements, {x: loop_index(kept.index(x)) for x in generic.indices.values()}
+        )
+
+    count = len(generic.inputs)
+    reductions = [kept.index(loop) for loop in generic.reductions if loop in kept]
+    op = make_generic(accesses[:count], accesses[count:], len(kept), reductions, each)
+    return Generic(op, accesses)
+
+
+def _adjoin(generic: Generic, outer: int | None, inner: int | None) -> bool:
+    if outer is None or inner is None or {outer, inner} & set(generic.indices.values()):
+        return False
+    if (outer in generic.reductions) != (inner in generic.reductions):
+        return False
+    for array, loops in generic.accesses:
+        count = loops.count(outer) + loops.count(inner)
+        is_pair = count == 2 and (outer, inner) in itertools.pairwise(loops)
+        if count and not (is_pair and outer != inner and is_row_major(array)):
+            return False
+    return True
+
+
+def _collapse(access: Access, groups: list[list[int]]) -> AnyValue:
+    shape = static_shape(access.array)
+    parts = [[shape[axis] for axis in group] for group in groups]
+    sizes = [DYNAMIC if DYNAMIC in part else math.prod(part) for part in parts]
+    space = shaped_type(access.array).memory_space
+    merged = ir.MemRefType.get(sizes, access.element_type, memory_space=space)
+    reassociation = ir.Attribute.parse(str(groups))
+    return emit("memref.collapse_shape", merged, access.array, reassociation=reassociation)
+
+
+def _order(generic: Generic) -> list[int]:
+    """Return the loops from outermost to innermost."""
+    # The operands with the most axes are the largest, so their layout matters most.
+    weights = [0.0] * generic.rank
+    for access in generic.accesses:
+        for depth, loop in enumerate(access.by_stride()):
+            weights[loop] += 16.0 ** len(access.loops) / 2**depth
+    order = sorted(range(generic.rank), key=lambda x: (generic.static_extent(x) != 1, weights[x]))
+    if all(generic.combiner(n, *COMMUTATIVE) for n in range(len(generic.outputs))):
+        return order
+    in_turn = iter(generic.reductions)
+    return [next(in_turn) if loop in generic.reductions else loop for loop in order]
+
+
+def _lower(generic: Generic) -> None:
+    order = _order(generic)
+    extents = {loop: generic.extent(loop) for loop in order}
+    stored = {loop for access in generic.outputs for loop in access.loops}
+    is_reduced = (set(generic.reductions) - stored).__contains__
+    reduced = list(itertools.takewhile(is_reduced, reversed(order)))[::-1]
+
+    def element(indices: Mapping[int, Size]) -> None:
+        if reduced:
+            values = reduce_along(generic, {loop: extents[loop] for loop in reduced}, indices)
+        else:
+            values = generic.inline([x.load(indices) for x in generic.accesses], indices)
+        for access, value in zip(generic.outputs, values, strict=True):
+            access.store(value, indices)
+
+    ranges = {loop: (0, extents[loop]) for loop in order if loop not in reduced}
+    _walk(ranges, [] if generic.reductions else _crossed(generic, order), element)
+
+
+def _crossed(generic: Generic, order: list[int]) -> list[int]:
+    """Return the two loops to tile, if some operand lies across the innermost loop."""
+    for access in generic.accesses:
+        loops = access.by_stride()
+        if loops and order[-1] in loops[1:]:
+            return [loops[0], order[-1]]
+    return []
+
+
+def _walk(
+    ranges: dict[int, tuple[Size, Size]],
+    tiled: Sequence[int],
+    element: Callable[[Mapping[int, Size]], None],
+) -> None:
+    if not tiled:
+        nest(ranges, element)
+        return
+    first, second = tiled
+
+    def plane(outer: Mapping[int, Size]) -> None:
+        def band(top: Size, bottom: Size) -> None:
+            def square(left: Size, right: Size) -> None:
+                inner = {first: (top, bottom), second: (left, right)}
+                nest(inner, lambda indices: element({**outer, **indices}))
+
+            blocks(ranges[second][1], _TILE, square)
+
+        blocks(ranges[first][1], _TILE, band)
+
+    nest({loop: span for loop, span in ranges.items() if loop not in tiled}, plane)
