@@ -7,6 +7,7 @@ from castir.builder.builder import Builder
 from castir.builder.constants import constant
 from castir.builder.control import cond, fori_loop, unroll, while_loop
 from castir.builder.functions import Function, ret
+from castir.builder.fused import fma
 from castir.builder.kinds import Complex, Float, Integer
 from castir.builder.maths import (
     abs,
@@ -94,6 +95,9 @@ from castir.builder.scalars import (
     u64,
 )
 from castir.builder.tensor import Tensor
+from castir.builder.tensor import methods as methods
+from castir.builder.tensor.creation import arange, full, ones, zeros
+from castir.builder.tensor.generic import generic
 from castir.builder.values import Scalar, Value
 from castir.builder.vector import Vector
 
@@ -110,6 +114,7 @@ __all__ = [
     "Vector",
     "abs",
     "alloc",
+    "arange",
     "arccos",
     "arccosh",
     "arcsin",
@@ -154,7 +159,10 @@ __all__ = [
     "f64",
     "f80",
     "floor",
+    "fma",
     "fori_loop",
+    "full",
+    "generic",
     "hypot",
     "i1",
     "i2",
@@ -174,6 +182,7 @@ __all__ = [
     "logaddexp",
     "maximum",
     "minimum",
+    "ones",
     "power",
     "ret",
     "rint",
@@ -195,4 +204,5 @@ __all__ = [
     "unroll",
     "where",
     "while_loop",
+    "zeros",
 ]
