@@ -1,5 +1,6 @@
 """`astype`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from mlir import ir
 from castir.arrays import kernels
 from castir.arrays.running import PARALLEL_SIZE, Array, run_in_parts, to_array
 from castir.builder import low_precision
+from castir.builder.constants import operand
 from castir.dialect import Rounding
 from castir.dtypes import DType
 from castir.dtypes import dtype as find_dtype
@@ -43,7 +45,14 @@ def astype(
     """
     try:
         target = find_dtype(dtype)
-        if type(x) is np.ndarray and out is None and random_bits is None and rng is None:
+        is_number = False
+        if type(x) is not np.ndarray:
+            is_number = isinstance(x, np.generic | int | float | complex)
+            x = operand(x) if isinstance(x, ir.Value) else to_array(x)
+        if target.kind not in "cb" and find_dtype(x.dtype).is_complex:
+            message = f"converting {x.dtype} to {target} discards the imaginary part"
+            warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
+        if isinstance(x, np.ndarray) and out is None and random_bits is None and rng is None:
             source, numpy, flags = x.dtype, target.numpy, x.flags
             strided_rank = 0 if flags.forc else x.ndim
             kernel = _known.get((type(source), type(numpy), saturate, rounding, strided_rank))
@@ -55,10 +64,11 @@ def astype(
                     kernel(x.ravel("K"), result.ravel("K"))
                 else:
                     run_in_parts(kernel, x.ravel("K"), result.ravel("K"))
-                return result
+                return result[()] if is_number else result
         how = Rounding(rounding), bool(saturate)
         if not isinstance(x, ir.Value) and not isinstance(random_bits, ir.Value):
-            return _astype_array(x, target, *how, random_bits, rng, out)
+            result = _astype_array(x, target, *how, random_bits, rng, out)
+            return result[()] if is_number and out is None else result
         if rng is not None or (out is not None and not isinstance(out, ir.Value)):
             raise TypeError("an IR value takes random_bits and not rng, and only a MemRef as out")
         converted = low_precision.astype(x, target, *how, random_bits)
@@ -101,7 +111,7 @@ def _astype_array(
     is_flat = all(a.flags.c_contiguous for a in arrays) or all(a.flags.f_contiguous for a in arrays)
     strided_rank = 0 if is_flat else array.ndim
     kernel = kernels.converter(source, target, rounding, saturate, bits, strided_rank)
-    if bits is None and (target.kind in "cb" or not source.is_complex):  # Or it warns each time.
+    if bits is None:
         key = type(array.dtype), type(result.dtype), saturate, rounding.value, strided_rank
         _known[key] = kernel
     if is_flat:
@@ -110,7 +120,7 @@ def _astype_array(
         _run_strided(kernel, *arrays)
 
     if destination is None:
-        return result[()] if isinstance(x, np.generic | int | float | complex) else result
+        return result
     if result is not destination:
         destination[...] = result
     return out

@@ -7,9 +7,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from castir.builder.low_precision import group_size
 from castir.dialect import Rounding
 from castir.dtypes import DType
+from castir.errors import DTypeError
 from castir.runtime.compiler import compile
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -35,6 +38,10 @@ def _kernel(arrays: dict[str, str], loops_over: str, rank: int, body: str) -> Ke
     return compile(text, boundscheck=False)["run"]
 
 
+def _copy(x: Any, out: Any, *_: Any) -> None:
+    np.copyto(out, x, casting="unsafe")
+
+
 @functools.cache
 def converter(
     source: DType,
@@ -45,6 +52,12 @@ def converter(
     strided_rank: int = 0,
 ) -> Kernel:
     """Return `run(x, out)` or `run(x, out, random_bits)`, for flat arrays or else any strides."""
+    # Long doubles do not cross into compiled code.
+    is_long = any(d.name.endswith("longdouble") for d in (source, target))
+    if is_long and (saturate or rounding is not Rounding.nearest_even):
+        raise DTypeError("arrays of long doubles convert only to nearest, without saturation")
+    if is_long or (source is target and not saturate):
+        return _copy
     rank = strided_rank or 1
     layout = f", strided<[{', '.join('?' * rank)}], offset: ?>" if strided_rank else ""
     named = {"x": source, "out": target, "bits": bits}

@@ -5,10 +5,8 @@ The public functions are in `castir.arrays`, which hands values on to these.
 
 import math
 import operator
-import warnings
 from typing import Any
 
-import numpy as np
 from mlir import ir
 
 from castir.bridge.types import make_type
@@ -39,9 +37,6 @@ def check_conversion(source: DType, target: DType, rounding: Rounding, bits: DTy
         raise DTypeError(f"random_bits must be integers of 8, 16 or 32 bits, not {bits}")
     if bits is not None and not (target.is_floating_point and target.bits <= 32):
         raise ValueError(f"stochastic rounding needs a float of at most 32 bits, not {target}")
-    if source.is_complex and target.kind not in "cb":
-        message = f"converting {source} to {target} discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=5)
 
 
 def packed_dtype(element: DType, lanes: int | None) -> DType:

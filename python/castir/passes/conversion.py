@@ -137,9 +137,10 @@ class TypeConversion:
                 native.generalize(op)
 
         # Users go first, so that a pattern can still look at the ops that define its operands.
-        pending, left = native.find_ops(root, own_ops, [*changes]), set()
+        pending, declined = native.find_ops(root, own_ops, [*changes]), []
         for _ in range(MAX_ROUNDS):
-            left.update(op for op in reversed(pending) if not self._rewrite(op, changes))
+            declined += [op for op in reversed(pending) if not self._rewrite(op, changes)]
+            left = {*filter(is_live, declined)}  # An op's hash changes with its operands.
             changes = self.changes(root)
             pending = [op for op in native.find_ops(root, own_ops) if op not in left]
             if not pending:

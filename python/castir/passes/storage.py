@@ -9,10 +9,12 @@ from typing import Any
 from mlir import ir
 
 from castir._native import rewrite as native
+from castir.builder.mlir_types import DTYPE_ATTRIBUTE
 from castir.builder.scope import Scope, current_scope
 from castir.casters.slots import AnyValue
 from castir.dialect.ops import element_of, with_element
 from castir.dialect.types import BlockType, ElementType, PackedType
+from castir.dtypes import dtype
 from castir.passes import storage_views
 from castir.passes.conversion import TypeConversion, cast
 from castir.passes.failures import PassError
@@ -94,6 +96,26 @@ def lower_storage(module: ir.Operation) -> None:
                 if op.name == "linalg.generic":
                     _store_bytes_in_body(op)
         _storage(module)
+        for function in native.find_ops(module, ["func.func"]):
+            _forget_narrow_dtypes(function)
+
+
+def _forget_narrow_dtypes(function: ir.Operation) -> None:
+    """Drop the sub-byte dtypes that are noted on memrefs which now hold bytes."""
+    signature = function.attributes["function_type"].value
+    for name, types in (("arg_attrs", signature.inputs), ("res_attrs", signature.results)):
+        if name not in function.attributes:
+            continue
+        notes = [{entry.name: entry.attr for entry in each} for each in function.attributes[name]]
+        for note, noted_type in zip(notes, types, strict=True):
+            is_memref = isinstance(noted_type, ir.MemRefType | ir.UnrankedMemRefType)
+            if (
+                is_memref
+                and DTYPE_ATTRIBUTE in note
+                and dtype(note[DTYPE_ATTRIBUTE].value).bits < 8
+            ):
+                del note[DTYPE_ATTRIBUTE]
+        function.attributes[name] = ir.ArrayAttr.get([*map(ir.DictAttr.get, notes)])
 
 
 def _to_bytes(value: AnyValue) -> Any:
@@ -133,7 +155,7 @@ def _holds_bools(memref: Any) -> bool:
     if arguments is None or owner != owner.region.blocks[0]:
         return True
     attributes = arguments[ir.BlockArgument(memref).arg_number]
-    return "castir.dtype" not in attributes or "int1" not in attributes["castir.dtype"].value
+    return DTYPE_ATTRIBUTE not in attributes or "int1" not in attributes[DTYPE_ATTRIBUTE].value
 
 
 @_storage.pattern(*_ACCESSES)
