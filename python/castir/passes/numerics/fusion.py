@@ -9,25 +9,33 @@ from typing import Any
 
 from mlir import ir
 
+from castir._native import rewrite as native
 from castir.casters.slots import AnyValue
 from castir.passes.raw_ops import copy_op, emit, index_constant
 
 _ELEMENTWISE = ("arith.", "math.", "castir.convert")
+_MAX_DEPTH = 64  # A longer chain of ops is cut, to stay within Python's recursion limit.
 
 
-def _fusable_producer(tensor: AnyValue, uses: int) -> Any:
+def _fusable_producer(tensor: AnyValue) -> Any:
     """Return the parallel generic of simple arithmetic that makes `tensor` for one reader alone."""
     op = ir.Value(tensor).owner
-    if isinstance(op, ir.Block) or op.operation.name != "linalg.generic" or len(op.results) != 1:
+    if isinstance(op, ir.Block) or not op.operation.name.startswith("linalg.") or not op.regions:
         return None
-    readers = {use.owner for use in tensor.uses if use.owner.operation.name != "tensor.dim"}
+    readers = [use for use in tensor.uses if use.owner.operation.name != "tensor.dim"]
+    if len(op.results) != 1 or len({use.owner for use in readers}) != 1:
+        return None
+    reader, position = readers[0].owner, readers[0].operand_number
+    if op.operation.name != "linalg.generic":
+        if not native.generalize(op.operation):
+            return None
+        op = ir.Value(reader.operands[position]).owner
     *maps, own = (attribute.value for attribute in op.attributes["indexing_maps"])
     body = op.regions[0].blocks[0]
     *steps, _ = (step.operation for step in body.operations)
     values = [*body.arguments, *(value for step in steps for value in step.results)]
     fits = (
-        len(readers) <= uses
-        and own == ir.AffineMap.get_identity(own.n_dims)
+        own == ir.AffineMap.get_identity(own.n_dims)
         and all(_axes(each) is not None for each in maps)
         and all(step.name.startswith(_ELEMENTWISE) for step in steps)
         and not any(isinstance(value.type, ir.VectorType | ir.ComplexType) for value in values)
@@ -44,17 +52,29 @@ def _axes(indexing: ir.AffineMap) -> list[int | None] | None:
     return [None if word == "0" else int(word[1:]) for word in words]
 
 
-def read_run(tensor: Any, position: Sequence[Any], count: int, along: int | None = -1) -> Any:
-    """Return `count` elements from `position` on, along one axis or, with None, all the same."""
+def read_run(
+    reader: Any,
+    operand: int,
+    position: Sequence[Any],
+    count: int,
+    along: int | None,
+    depth: int = 0,
+) -> Any:
+    """Return `count` elements of an op's operand from `position` on, along one axis.
+
+    With None for the axis they are all the same.
+    """
+    if along is not None and depth < _MAX_DEPTH:
+        producer = _fusable_producer(reader.operands[operand])
+        if producer is not None:
+            return _compute_run(producer, position, count, along, depth + 1)
+    tensor = reader.operands[operand]  # The search may have replaced its op.
     element, rank = tensor.type.element_type, tensor.type.rank
     vector = ir.VectorType.get([count], element)
     unchecked = {"castir.unchecked": ir.UnitAttr.get()}
     if along is None:
-        return emit("vector.broadcast", vector, emit("tensor.extract", element, tensor, *position))
-    along %= rank
-    producer = _fusable_producer(tensor, uses=1)
-    if producer is not None:
-        return _compute_run(producer, position, count, along)
+        one = emit("tensor.extract", element, tensor, *position, **unchecked)
+        return emit("vector.broadcast", vector, one)
     return emit(
         "vector.transfer_read",
         vector,
@@ -70,7 +90,7 @@ def read_run(tensor: Any, position: Sequence[Any], count: int, along: int | None
     )
 
 
-def _compute_run(op: Any, position: Sequence[Any], count: int, along: int) -> Any:
+def _compute_run(op: Any, position: Sequence[Any], count: int, along: int, depth: int) -> Any:
     body = op.regions[0].blocks[0]
     runs: dict[AnyValue, Any] = {}
 
@@ -79,18 +99,22 @@ def _compute_run(op: Any, position: Sequence[Any], count: int, along: int) -> An
             return runs[ir.Value(value)]
         return emit("vector.broadcast", ir.VectorType.get([count], value.type), value)
 
-    maps = op.attributes["indexing_maps"]
-    for operand, argument, indexing in zip(op.operands, body.arguments, maps, strict=True):
+    maps = [attribute.value for attribute in op.attributes["indexing_maps"]]
+    reads = [*zip(map(ir.Value, op.operands), maps, strict=True)]
+    firsts = [*map(reads.index, reads)]  # As in `x * x`, where one read serves both.
+    arguments = [*map(ir.Value, body.arguments)]
+    for number, (argument, first) in enumerate(zip(arguments, firsts, strict=True)):
         if not any(True for _ in argument.uses):
             continue
-        if not isinstance(operand.type, ir.RankedTensorType):
-            runs[ir.Value(argument)] = run_of(operand)
-            continue
-        axes = _axes(indexing.value) or []
-        at = [index_constant(0) if axis is None else position[axis] for axis in axes]
-        runs[ir.Value(argument)] = read_run(
-            operand, at, count, axes.index(along) if along in axes else None
-        )
+        if arguments[first] in runs:
+            runs[argument] = runs[arguments[first]]
+        elif isinstance(op.operands[number].type, ir.RankedTensorType):
+            axes = _axes(maps[number]) or []
+            at = [index_constant(0) if axis is None else position[axis] for axis in axes]
+            axis = axes.index(along) if along in axes else None
+            runs[argument] = read_run(op, number, at, count, axis, depth)
+        else:
+            runs[argument] = run_of(op.operands[number])
     *steps, terminator = body.operations
     for step in steps:
         if step.operation.name == "arith.constant":

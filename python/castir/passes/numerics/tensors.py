@@ -11,10 +11,12 @@ from castir.builder.values import typed
 from castir.dialect.ops import element_of
 from castir.dialect.types import PackedType
 from castir.passes.failures import PassError
+from castir.passes.handles import is_live
 from castir.passes.numerics.fusion import read_run
 from castir.passes.raw_ops import copy_op, emit, index_constant
 
 _DYNAMIC = ir.ShapedType.get_dynamic_size()
+_CARRIERS = ("arith.constant", "arith.select", "arith.bitcast")  # They stay on whole tensors.
 
 
 def expand(op: ir.Operation) -> None:
@@ -119,7 +121,7 @@ def _join(op: ir.Operation) -> list[Any]:
 
     def body() -> list[Any]:
         *position, run = map(_position, range(result.rank))
-        lanes = read_run(source, [*position, run * count], count)
+        lanes = read_run(op, 0, [*position, run * count], count, along=result.rank - 1)
         return copy_op(op, [lanes], [result.element_type])
 
     return _generic([], [result], [*outer, last // count], body)
@@ -136,10 +138,9 @@ _EXPANSIONS = {
 def expand_all(module: ir.Operation, names: Sequence[str], types: Sequence[ir.Type]) -> None:
     """Expand the ops on tensors that have one of `names`, or compute on one of `types`."""
     for op in native.find_ops(module, names, types):
+        if not is_live(op):  # A named op that has been generalised, to fuse it.
+            continue
         name = op.name
         computes = name.startswith(("arith.", "math.", "castir.")) and name not in _CARRIERS
         if computes and isinstance(op.results[0].type, ir.RankedTensorType | ir.UnrankedTensorType):
             expand(op)
-
-
-_CARRIERS = ("arith.constant", "arith.select", "arith.bitcast")
