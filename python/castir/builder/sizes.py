@@ -7,15 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from mlir import ir
 
+from castir._native.transforms import defining_op, operands
 from castir.builder import scalars
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, literal, literal_of, operand
 from castir.builder.primitives import op, select
 from castir.builder.scope import current_scope, make, require
-from castir.builder.values import DYNAMIC, Array, Scalar, describe
+from castir.builder.values import DYNAMIC, Array, Scalar, alias, describe
 from castir.errors import entry_point
 
 Size = Any  # A Python int, or a ct.index.
+
+
+class ZeroOrOne(scalars.index):
+    """The size of a slice such as `x[:1]`, which is meant to broadcast though it is dynamic."""
+
+    __slots__ = ()
 
 
 def size_of(array: Any, axis: int) -> Size:
@@ -49,7 +56,7 @@ class Shape(Sequence[Any]):
         return size_of(self._array, axes[key])
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self[:])
+        return (size_of(self._array, axis) for axis in range(len(self)))
 
     def __add__(self, other: Sequence[Any]) -> tuple[Any, ...]:
         return (*self, *other)
@@ -151,7 +158,22 @@ def _window(array: Any, axis: int, key: Any) -> Window:
         return Window(0, length if _is(step, 1) else _count(length, step), step)
     first = 0 if start is None else _clamp(start, length, 0)
     last = length if stop is None else _clamp(stop, length, 0)
-    return Window(first, _count(last if _is(first, 0) else last - first, step), step)
+    count = _count(last if _is(first, 0) else last - first, step)
+    is_single = isinstance(count, Scalar) and _spans_one(start, stop)
+    return Window(first, alias(count, ZeroOrOne) if is_single else count, step)
+
+
+def _spans_one(start: Size | None, stop: Size | None) -> bool:
+    """Tell whether a slice is written like `:1`, `-1:` or `i : i + 1`."""
+    if not isinstance(stop, Scalar):
+        return not isinstance(start, Scalar) and (start or 0) + 1 == (stop or 0)
+    total = defining_op(stop)
+    if not isinstance(start, Scalar) or total is None or total.name != "arith.addi":
+        return False
+    base, addend = operands(total)
+    one = defining_op(addend)
+    is_one = one is not None and one.name == "arith.constant" and one.attributes["value"].value == 1
+    return is_one and bool(ir.Value.__eq__(base, start))
 
 
 def _is(size: Size, number: int) -> bool:

@@ -42,7 +42,7 @@ def _starts(array: Any, index: Any, lanes: int, is_masked: bool) -> list[Any]:
 
 def _mask(mask: Any, lanes: int) -> Any:
     vector = Vector(mask)
-    if vector.dtype != np.bool or vector.shape != (lanes,):
+    if vector.dtype != "bool" or vector.shape != (lanes,):
         raise TypeError(f"the mask must be {lanes} bools, not {vector.shape} of {vector.dtype}")
     return vector
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from castir.builder import sizes
+from castir.builder.scope import active, require
+from castir.builder.tensor.value import with_dims
 
 Dims = Sequence[int | None]
 
@@ -44,14 +46,41 @@ def broadcast_shape(arrays: Sequence[Any], ignored: int = 0) -> list[Any] | None
     if dims is None:
         return None
 
-    def dynamic(axis: int) -> Any:
-        return next(
+    shape = []
+    for axis, size in enumerate(dims, -len(dims)):
+        dynamic = [
             sizes.size_of(array, len(own) + axis)
             for array, own in zip(arrays, shapes, strict=True)
             if len(own) >= -axis and own[axis] is None
-        )
+        ]
+        shape.append(dynamic[0] if size is None else size)
+        if any(other is not shape[-1] for other in dynamic):
+            note_assumption()
+    return shape
 
-    return [dynamic(axis) if size is None else size for axis, size in enumerate(dims, -len(dims))]
+
+def with_units(source: Any, others: Sequence[Sequence[Any]], ignored: int = 0) -> Any:
+    """Make each size of a slice such as `x[:1]` a static 1, where another shape would stretch it."""
+    if not any(isinstance(size, sizes.ZeroOrOne) for size in source._sizes.values()):
+        return source
+    shape = list(source.shape)
+    for axis in range(-source.ndim, -ignored):
+        size = shape[axis]
+        met = [other[axis] for other in others if len(other) >= -axis]
+        if isinstance(size, sizes.ZeroOrOne) and not all(map(_is_at_most_one, met)):
+            require(size == 1, ValueError, "cannot broadcast a slice that has turned out empty")
+            shape[axis] = 1
+    return sizes.remember_sizes(with_dims(source, sizes.static_sizes(shape)), shape)
+
+
+def _is_at_most_one(size: Any) -> bool:
+    return isinstance(size, sizes.ZeroOrOne) or (type(size) is int and size == 1)
+
+
+def note_assumption() -> None:
+    """Record that a dynamic size was taken not to be 1, so that ct.jit specialises where it is."""
+    if active.builder is not None:
+        active.builder._broadcasts = True
 
 
 def stretched(dims: Dims, shape: Sequence[Any]) -> list[str]:

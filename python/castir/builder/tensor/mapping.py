@@ -9,7 +9,7 @@ from mlir import ir
 from castir.builder import scalars
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, operand, strong
-from castir.builder.tensor.broadcasting import broadcast_shape, show, stretched
+from castir.builder.tensor.broadcasting import broadcast_shape, show, stretched, with_units
 from castir.builder.tensor.structured import Body, generic_attributes, loops
 from castir.builder.tensor.value import as_tensor, empty
 from castir.builder.values import Array, Scalar
@@ -47,11 +47,13 @@ def map_elements(function: Callable[..., Any], *operands: Any) -> Any:
     """
     given = {id(x): x for x in operands if isinstance(x, (Array, np.ndarray))}
     tensors = {key: as_tensor(x) for key, x in given.items()}
+    shapes = [tensor.shape for tensor in tensors.values()]
+    tensors = {key: with_units(tensor, shapes) for key, tensor in tensors.items()}
     inputs = [tensors[id(x)] for x in operands if id(x) in tensors]
     shape = broadcast_shape(inputs)
     if shape is None:
-        shapes = " and ".join(show(x._dims) for x in inputs)
-        raise ValueError(f"operands could not be broadcast together with shapes {shapes}")
+        shown = " and ".join(show(x._dims) for x in inputs)
+        raise ValueError(f"operands could not be broadcast together with shapes {shown}")
     is_tuple = False
 
     def on_elements(*elements: Any) -> list[Any]:

@@ -9,7 +9,13 @@ from castir.builder import rules, scalars, sizes
 from castir.builder.casts import cast
 from castir.builder.constants import literal
 from castir.builder.numpy_functions import implements
-from castir.builder.tensor.broadcasting import broadcast_shape, conflict, show, stretched
+from castir.builder.tensor.broadcasting import (
+    broadcast_shape,
+    conflict,
+    show,
+    stretched,
+    with_units,
+)
 from castir.builder.tensor.reductions import accumulator
 from castir.builder.tensor.structured import (
     filled,
@@ -67,6 +73,7 @@ def matmul(a: Any, b: Any) -> Any:
         raise ValueError(f"{_shapes('matmul', left, right)}: multiply by a scalar with *")
     (result,) = rules.numpy_loop(np.matmul, (left.dtype, right.dtype)).outputs
     _require_inner_size("matmul", left, right)
+    left, right = with_units(left, [right.shape], 2), with_units(right, [left.shape], 2)
     batch = broadcast_shape([left, right], ignored=2)
     if batch is None:
         raise ValueError(f"{_shapes('matmul', left, right)}: the batches do not broadcast")

@@ -12,7 +12,13 @@ from castir.builder import sizes
 from castir.builder.memref import MemRef
 from castir.builder.numpy_functions import implements
 from castir.builder.scope import require
-from castir.builder.tensor.broadcasting import conflict, show, stretched
+from castir.builder.tensor.broadcasting import (
+    conflict,
+    note_assumption,
+    show,
+    stretched,
+    with_units,
+)
 from castir.builder.tensor.indexing import expand, is_same_size, reassociation, take
 from castir.builder.tensor.memory import is_evenly_spaced, reshaped_view
 from castir.builder.tensor.structured import filled, generic_attributes, loops, moved
@@ -232,11 +238,15 @@ def broadcast_to(array: Any, shape: Any) -> Any:
 
 def stretch(source: Any, shape: Sequence[Any]) -> Any:
     """Broadcast a Tensor to a shape."""
+    source = with_units(source, [shape])
     dims, added = sizes.static_sizes(shape), len(shape) - source.ndim
     pairs = list(zip(source._dims, dims[added:], strict=False))
     message = f"cannot broadcast the shape {show(source._dims)} to {show(dims)}"
     if added < 0 or any(own != 1 and conflict(own, wanted) for own, wanted in pairs):
         raise ValueError(message)
+    ends = zip(source.shape, shape[added:], strict=True)
+    if any(type(own) is not int and own is not wanted for own, wanted in ends):
+        note_assumption()
     if not added and all(own != 1 or wanted == 1 for own, wanted in pairs):
         for axis, (own, wanted) in enumerate(zip(source.shape, shape, strict=True)):
             if not is_same_size(own, wanted):

@@ -49,7 +49,8 @@ def require_same_kind(name: str, result: Any, target: Any) -> None:
     """Raise unless NumPy would store elements of the class `result` in place in `target`."""
     if not np.can_cast(result.dtype.numpy, target.dtype.numpy, "same_kind"):
         raise TypeError(
-            f"cannot store the {result.dtype} result of {name} in place in an array of {target.dtype}"
+            f"cannot store the {result.dtype} result of {name} in place "
+            f"in an array of {target.dtype}"
         )
 
 
