@@ -105,6 +105,12 @@ static Attribute reinterpretAttribute(Attribute attribute, Type type) {
   if (auto shaped = dyn_cast<ShapedType>(type)) {
     if (auto resource = dyn_cast<DenseResourceElementsAttr>(attribute))
       return DenseResourceElementsAttr::get(shaped, resource.getRawHandle());
+    if (auto sparse = dyn_cast<SparseElementsAttr>(attribute)) {
+      Type listed = sparse.getValues().getType().clone(shaped.getElementType());
+      auto values = cast_or_null<DenseElementsAttr>(reinterpretAttribute(sparse.getValues(), listed));
+      bool fits = values && sparse.getType().getShape() == shaped.getShape();
+      return fits ? SparseElementsAttr::get(shaped, sparse.getIndices(), values) : Attribute();
+    }
     auto dense = dyn_cast<DenseIntOrFPElementsAttr>(attribute);
     return dense ? reinterpretDense(dense, shaped) : Attribute();
   }

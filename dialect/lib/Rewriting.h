@@ -25,7 +25,7 @@ void retype(const std::vector<MlirOperation> &ops,
 // Removes each unrealized_conversion_cast that changes nothing, or that nothing uses.
 void removeIdleCasts(MlirOperation root);
 
-// A number, dense or resource attribute with the same bytes and the type `type`; null if there is
+// A number or an elements attribute with the same bytes and the type `type`; null if there is
 // none. A bool becomes one byte.
 MlirAttribute reinterpret(MlirAttribute attribute, MlirType type);
 

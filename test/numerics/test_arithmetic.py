@@ -154,3 +154,25 @@ def test_a_callback_takes_and_gives_halves():
       }"""
     library = ct.compile(text, callbacks={"outside": lambda x, y: float(x) - float(y)})
     assert library.run(1.5, 4.0) == -2.5
+
+
+def test_masks_atomics_affine_reductions_and_sparse_constants():
+    library = ct.compile("""
+      func.func @run(%x: memref<4xbf16>) -> (bf16, bf16, bf16) {
+        %c0 = arith.constant 0 : index
+        %v = vector.load %x[%c0] : memref<4xbf16>, vector<4xbf16>
+        %three = vector.constant_mask [3] : vector<4xi1>
+        %0 = vector.mask %three { vector.reduction <add>, %v : vector<4xbf16> into bf16 }
+          : vector<4xi1> -> bf16
+        %1 = affine.parallel (%i) = (0) to (4) reduce ("mulf") -> bf16 {
+          %element = affine.load %x[%i] : memref<4xbf16>
+          affine.yield %element : bf16
+        }
+        %sparse = arith.constant sparse<[[0]], [2.5]> : tensor<3xbf16>
+        %step = tensor.extract %sparse[%c0] : tensor<3xbf16>
+        %2 = memref.atomic_rmw addf %step, %x[%c0] : (bf16, memref<4xbf16>) -> bf16
+        return %0, %1, %2 : bf16, bf16, bf16
+      }""")
+    x = np.array([1, 2, 3, 4], ct.bfloat16)
+    assert library.run(x) == (6, 24, 1)
+    assert x.tolist() == [3.5, 2, 3, 4]

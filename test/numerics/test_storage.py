@@ -100,3 +100,20 @@ def test_resources_keep_their_bytes(name):
         ct.ret(ct.constant(data, resource="weights"))
     got = ct.compile(builder.module).run()
     assert (got.dtype, got.shape, got.tobytes()) == (data.dtype, data.shape, data.tobytes())
+
+
+def test_reshape_and_realloc_of_elements_of_several_bytes():
+    library = ct.compile("""
+      !e = !castir.packed<4 x f6E2M3FN>
+      func.func @run(%a: memref<4x!e>, %shape: memref<2xindex>) -> !e {
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %copy = memref.alloc() : memref<4x!e>
+        memref.copy %a, %copy : memref<4x!e> to memref<4x!e>
+        %longer = memref.realloc %copy : memref<4x!e> to memref<6x!e>
+        %grid = memref.reshape %longer(%shape) : (memref<6x!e>, memref<2xindex>) -> memref<?x?x!e>
+        %0 = memref.load %grid[%c1, %c0] : memref<?x?x!e>
+        return %0 : !e
+      }""")
+    a = np.frombuffer(bytes(range(12)), ct.dtype("float6_e2m3fnx4").numpy)
+    assert library.run(a, np.array([2, 3])).tobytes() == bytes([9, 10, 11])

@@ -75,7 +75,7 @@ def astype(
         if out is None:
             return converted
         _check_out(out, target)
-        out[...] = converted  # type: ignore[index]
+        out[...] = converted
         return out
     except Exception as error:
         at_user_line(error)

@@ -98,8 +98,13 @@ def _with_diagnostics(build: Callable[_P, None]) -> Callable[_P, None]:
     @functools.wraps(build)
     def checked(*args: _P.args, **options: _P.kwargs) -> None:
         reasons: list[str] = []
-        context = _operand(args[1] if len(args) > 1 else options.get("input")).context
-        with context.attach_diagnostic_handler(lambda d: not reasons.append(d.message)):  # type: ignore[func-returns-value]
+        context: Any = _operand(args[1] if len(args) > 1 else options.get("input")).context
+
+        def note(diagnostic: ir.Diagnostic) -> bool:
+            reasons.append(diagnostic.message)
+            return True
+
+        with context.attach_diagnostic_handler(note):
             try:
                 build(*args, **options)
             except (ir.MLIRError, ValueError) as error:  # type: ignore[attr-defined]

@@ -202,7 +202,7 @@ class TypeConversion:
         known = None if element is None or isinstance(element, ir.Type) else dtype(element)
         return typed(cast(value, changes[old]), known.element if isinstance(known, DType) else None)
 
-    def _convert_constant(self, op: ir.Operation, changes: dict[ir.Type, ir.Type]) -> None:
+    def _convert_constant(self, op: Any, changes: dict[ir.Type, ir.Type]) -> None:
         name = CONSTANTS[op.name]
         old = native.attribute(op, name)
         if old is None or old == ir.UnitAttr.get():

@@ -54,7 +54,7 @@ def index_constant(number: int) -> Any:
 
 def vector_constant(numbers: Iterable[int], d: DType) -> Any:
     """Return a vector of integers."""
-    array = np.fromiter(numbers, d.numpy)
+    array: Any = np.fromiter(numbers, d.numpy)
     result = ir.VectorType.get(array.shape, make_type(d, True, current_scope().context))
     return typed(
         emit("arith.constant", result, value=ir.DenseElementsAttr.get(array, type=result)), d

@@ -18,7 +18,7 @@ from castir.dtypes import dtype
 from castir.passes import storage_views
 from castir.passes.conversion import TypeConversion, cast
 from castir.passes.failures import PassError
-from castir.passes.manager import register_pass
+from castir.passes.manager import register_pass, run_passes
 from castir.passes.raw_ops import copy_op, emit, emit_like, index_constant, load_dialects, resize
 from castir.passes.storage_views import gains_axis
 
@@ -40,6 +40,12 @@ _ACCESSES = {
     "vector.scatter": (0, -1),
     "vector.transfer_read": (0, "padding"),
     "vector.transfer_write": (1, 0),
+}
+# Upstream's passes that rewrite ops which have no form on the stored types.
+_SIMPLIFIERS = {
+    "vector.mask": "func.func(lower-vector-mask)",
+    "memref.realloc": "expand-realloc",
+    "memref.reshape": "memref-expand",
 }
 _WHOLE_ELEMENT = ("memref.load", "memref.store", "vector.load", "vector.store")
 
@@ -87,6 +93,8 @@ def lower_storage(module: ir.Operation) -> None:
         if not changes:
             return
         load_dialects(module.context, "arith", "memref", "vector")
+        if passes := [name for op, name in _SIMPLIFIERS.items() if native.find_ops(module, [op])]:
+            run_passes(module, *passes, verify=False, reproducer=False)
         memrefs = [old for old in changes if isinstance(old.maybe_downcast(), ir.MemRefType)]
         if native.find_ops(module, ["linalg.*"]):
             for op in native.find_ops(module, types=memrefs):
@@ -100,7 +108,7 @@ def lower_storage(module: ir.Operation) -> None:
             _forget_narrow_dtypes(function)
 
 
-def _forget_narrow_dtypes(function: ir.Operation) -> None:
+def _forget_narrow_dtypes(function: Any) -> None:
     """Drop the sub-byte dtypes that are noted on memrefs which now hold bytes."""
     signature = function.attributes["function_type"].value
     for name, types in (("arg_attrs", signature.inputs), ("res_attrs", signature.results)):
@@ -133,7 +141,7 @@ def _from_bytes(stored: AnyValue, wanted: ir.Type, memref: AnyValue) -> Any:
     if not _is_sub_byte(element):
         return stored
     if element == ir.IntegerType.get_signless(1) and _holds_bools(memref):
-        zero = ir.IntegerAttr.get(element_of(stored.type), 0)
+        zero: ir.Attribute = ir.IntegerAttr.get(element_of(stored.type), 0)
         if isinstance(stored.type, ir.VectorType):
             zero = ir.DenseElementsAttr.get_splat(stored.type, zero)
         zeros = emit("arith.constant", stored.type, value=zero)
@@ -159,7 +167,7 @@ def _holds_bools(memref: Any) -> bool:
 
 
 @_storage.pattern(*_ACCESSES)
-def _access(op: Any, *converted: AnyValue) -> Any:
+def _access(op: Any, *converted: Any) -> Any:
     name, operands = op.operation.name, [*converted]
     memref_at, elements_at = _ACCESSES[name]
     memref = op.operands[memref_at]

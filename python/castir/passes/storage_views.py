@@ -27,7 +27,8 @@ def with_last_axis(old: Any, lanes: int, element: ir.Type) -> ir.Type:
     layout = None
     if old.layout != ir.AffineMapAttr.get(ir.AffineMap.get_identity(old.rank)):
         strides, offset = old.get_strides_and_offset()
-        layout = ir.StridedLayoutAttr.get(*_scaled([offset], lanes), [*_scaled(strides, lanes), 1])
+        offset, *strides = _scaled([offset, *strides], lanes)
+        layout = ir.StridedLayoutAttr.get(offset, [*strides, 1])
     return ir.MemRefType.get([*old.shape, lanes], element, layout, old.memory_space)
 
 
@@ -99,6 +100,10 @@ def _metadata(op: Any, new: Any, source: Any) -> Any:
     return [base, offset, *rest[: rank - 1], *strides]
 
 
+def _type_cast(op: Any, new: Any, source: Any) -> Any:
+    return source  # Its last axis is the vector already.
+
+
 _VIEWS: dict[str, Callable[..., Any]] = {
     "memref.subview": _subview,
     "memref.expand_shape": _reshape,
@@ -106,7 +111,7 @@ _VIEWS: dict[str, Callable[..., Any]] = {
     "memref.transpose": _transpose,
     "memref.reinterpret_cast": _reinterpret,
     "memref.extract_strided_metadata": _metadata,
-    "vector.type_cast": lambda op, new, source: source,
+    "vector.type_cast": _type_cast,
 }
 
 

@@ -16,6 +16,7 @@ def _is_half(mlir_type: ir.Type) -> bool:
 def external_halves(module: ir.Operation, changes: dict[ir.Type, ir.Type]) -> dict[str, Any]:
     """Return, by name, the external functions that take or give f16 or bf16, and their types."""
     found = {}
+    op: Any
     for op in native.find_ops(module, ["func.func"]) if changes else ():
         old = op.attributes["function_type"].value
         if not op.regions[0].blocks and any(map(_is_half, (*old.inputs, *old.results))):
@@ -37,6 +38,7 @@ def keep_c_abi(module: ir.Operation, external: dict[str, Any]) -> None:
         pairs = zip(values, types, strict=True)
         return [x if x.type == t else emit("arith.bitcast", t, x) for x, t in pairs]
 
+    call: Any
     for call in native.find_ops(module, ["func.call"]) if external else ():
         if (callee := call.attributes["callee"].value) in external:
             signature = external[callee][1]

@@ -19,7 +19,7 @@ _MAX_DEPTH = 64  # A longer chain of ops is cut, to stay within Python's recursi
 
 def _fusable_producer(tensor: AnyValue) -> Any:
     """Return the parallel generic of simple arithmetic that makes `tensor` for one reader alone."""
-    op = ir.Value(tensor).owner
+    op: Any = ir.Value(tensor).owner
     if isinstance(op, ir.Block) or not op.operation.name.startswith("linalg.") or not op.regions:
         return None
     readers = [use for use in tensor.uses if use.owner.operation.name != "tensor.dim"]
@@ -100,9 +100,9 @@ def _compute_run(op: Any, position: Sequence[Any], count: int, along: int, depth
         return emit("vector.broadcast", ir.VectorType.get([count], value.type), value)
 
     maps = [attribute.value for attribute in op.attributes["indexing_maps"]]
-    reads = [*zip(map(ir.Value, op.operands), maps, strict=True)]
+    reads: list[Any] = [*zip(map(ir.Value, op.operands), maps, strict=True)]
     firsts = [*map(reads.index, reads)]  # As in `x * x`, where one read serves both.
-    arguments = [*map(ir.Value, body.arguments)]
+    arguments: list[AnyValue] = [*map(ir.Value, body.arguments)]
     for number, (argument, first) in enumerate(zip(arguments, firsts, strict=True)):
         if not any(True for _ in argument.uses):
             continue

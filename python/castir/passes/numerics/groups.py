@@ -66,20 +66,20 @@ def quantize(x: Any, element: DType) -> Any:
         form = element.float_format
         top = (floats.largest_code(form) >> form.mantissa_bits) - form.bias
     exponent = (largest >> wide.mantissa_bits).astype(int32) + (_SCALE_BIAS - wide.bias - top)
-    scale = np.minimum(np.maximum(exponent, 0), _NAN_SCALE - 1).view(uint32)
+    scale: Any = np.minimum(np.maximum(exponent, 0), _NAN_SCALE - 1).view(uint32)
     scale = np.where(largest >= infinity, _NAN_SCALE - 1, scale)
     scaled = x * floats.decode(2 * _SCALE_BIAS - scale, _SCALE).astype(x.dtype)
 
     is_nan = largest > infinity
     if element.float_format is None:
-        steps = scaled * (1 / _INT8_STEP)
+        steps: Any = scaled * (1 / _INT8_STEP)
         steps = np.where(steps > -128, np.where(steps < 127, steps, 127), -128)
         codes = emit_like("arith.fptosi", np.rint(steps), uint32)
     else:
         codes = floats.encode(scaled, element, saturate=True)
     # The elements of a NaN block mean nothing, and are all zero so that equal blocks look equal.
     data = pack(codes & np.where(is_nan, 0, scale | 0xFF), element.bits)
-    scale = resize(np.where(is_nan, _NAN_SCALE, scale), uint8)
+    scale = np.where(is_nan, _NAN_SCALE, scale).astype(uint8)
     scales = typed(emit("vector.broadcast", data.type, scale), uint8)
     return shuffle(scales, data, [0, *range(data.shape[0], 2 * data.shape[0])])
 

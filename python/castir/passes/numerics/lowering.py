@@ -7,14 +7,15 @@ from mlir import ir
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from castir._native import rewrite as native
+from castir.dialect.ops import element_of
 from castir.passes.conversion import TypeConversion
 from castir.passes.manager import register_pass
 from castir.passes.numerics.c_abi import external_halves, keep_c_abi
+from castir.passes.numerics.implicit import spell_out
 from castir.passes.numerics.patterns import (
     PATTERNS,
     TO_INTEGER,
     define_out_of_range,
-    small_dtype,
     to_bits,
 )
 from castir.passes.numerics.scalars import Converter
@@ -37,20 +38,25 @@ def lower_numerics(module: ir.Operation, native_f16: bool = HAS_NATIVE_F16) -> N
         names = ["castir.*", *TO_INTEGER]
         if not changes and not native.find_ops(module, names):
             return
-        load_dialects(module.context, "arith", "math", "vector")
-        if any(
-            isinstance(t.maybe_downcast(), ir.RankedTensorType) for t in native.types_in(module)
-        ):
-            load_dialects(module.context, "cf", "linalg", "tensor", "ub")
-        if any("complex<" in str(old) for old in native.types_in(module)):
-            load_dialects(module.context, "complex")
+        _prepare_context(module)
+        spell_out(module, [*changes])
         expand_all(module, names, [*changes])
         for op in native.find_ops(module, [*TO_INTEGER]):
-            if small_dtype(op.operands[0].type) is None:
+            if str(element_of(op.operands[0].type)) in ("f32", "f64", "f80"):
                 define_out_of_range(op)
         external = external_halves(module, changes)
         conversion(module)
         keep_c_abi(module, external)
+
+
+def _prepare_context(module: ir.Operation) -> None:
+    """Load what the lowering of this module may emit; linalg alone takes milliseconds."""
+    types = " ".join(map(str, native.types_in(module)))
+    load_dialects(module.context, "arith", "math", "vector")
+    if "tensor<" in types:
+        load_dialects(module.context, "cf", "linalg", "tensor", "ub")
+    if "complex<" in types:
+        load_dialects(module.context, "complex")
 
 
 @functools.cache

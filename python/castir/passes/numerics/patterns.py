@@ -4,7 +4,7 @@ from typing import Any
 
 from mlir import ir
 
-from castir._native import rewrite as native
+from castir.bridge import from_attr
 from castir.bridge.types import make_type
 from castir.builder.scope import Scope
 from castir.builder.values import typed
@@ -38,13 +38,16 @@ def to_bits(old: ir.Type) -> ir.Type | None:
 
 def define_out_of_range(op: ir.Operation) -> None:
     source, bits = op.operands[0], element_of(op.result.type).width
+    d = _dtype(op, source.type)
     with Scope.before(op):
-        result = to_integer(typed(source), _dtype(op, source.type), bits, TO_INTEGER[op.name])
+        result = to_integer(typed(source), d, bits, TO_INTEGER[op.name])
     op.result.replace_all_uses_with(result)
     op.erase()
 
 
 def _dtype(op: Any, mlir_type: ir.Type, unsigned: bool = False) -> DType:
+    if isinstance(mlir_type, ir.VectorType) and mlir_type.scalable:
+        raise PassError(f"cannot convert the scalable {mlir_type}; give it a fixed length", at=op)
     try:
         d = dtype(element_of(mlir_type))
     except TypeError:
@@ -119,10 +122,8 @@ def _bitcast(converter: Converter, op: Any, value: Any) -> Any:
 
 
 def _complex_constant(converter: Converter, op: Any) -> Any:
-    half = ir.IntegerType.get_signless(16)
-    real, imaginary = (native.reinterpret(part, half) for part in op.attributes["value"])
-    bits = [ir.IntegerAttr(part).value & 0xFFFF for part in (real, imaginary)]
-    return int.from_bytes((bits[0] | bits[1] << 16).to_bytes(4), signed=True)
+    parts = b"".join(from_attr(part).tobytes() for part in op.attributes["value"])
+    return int.from_bytes(parts, "little", signed=True)
 
 
 def _compute_wide(converter: Converter, op: Any, *operands: Any) -> Any:
@@ -132,8 +133,10 @@ def _compute_wide(converter: Converter, op: Any, *operands: Any) -> Any:
     def wide(d: DType) -> DType:
         return complex64 if d.is_complex else real
 
-    sources = [small_dtype(value.type) for value in op.operands]
-    targets = [small_dtype(value.type) for value in op.results]
+    sources, targets = (
+        [small_dtype(value.type) and _dtype(op, value.type) for value in values]
+        for values in (op.operands, op.results)
+    )
     results = copy_op(
         op,
         [

@@ -31,7 +31,8 @@ class Converter:
         if not is_small(d):
             return typed(value)
         if d.is_complex:
-            return _join(*self._parts(value, d), float32)
+            real, imaginary = self._parts(value, d)
+            return _join(real, imaginary, float32)
         if d is float16 and self.native_f16:
             return emit_like("arith.extf", emit_like("arith.bitcast", value, float16), float32)
         return floats.decode(resize(value, uint32), d)

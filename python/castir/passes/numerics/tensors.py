@@ -85,10 +85,10 @@ def _elementwise(op: ir.Operation) -> list[Any]:
 
 
 def _group_size(group: Any) -> int:
-    return group.lanes if isinstance(group, PackedType) else group.size  # type: ignore[no-any-return]
+    return group.lanes if isinstance(group, PackedType) else group.size
 
 
-def _split(op: ir.Operation) -> list[Any]:
+def _split(op: Any) -> list[Any]:
     """Unpack or dequantize: the lane is the innermost loop, in which the group does not change."""
     source, result = op.operands[0], op.result.type
     count, rank, element = (
@@ -110,7 +110,7 @@ def _split(op: ir.Operation) -> list[Any]:
     return [emit("tensor.collapse_shape", result, lanes, reassociation=str(groups))]
 
 
-def _join(op: ir.Operation) -> list[Any]:
+def _join(op: Any) -> list[Any]:
     """Pack or quantize: each step computes its own run of the input."""
     source, result = op.operands[0], op.result.type
     count = _group_size(result.element_type)
@@ -127,7 +127,7 @@ def _join(op: ir.Operation) -> list[Any]:
     return _generic([], [result], [*outer, last // count], body)
 
 
-_EXPANSIONS = {
+_EXPANSIONS: dict[str, Callable[[Any], list[Any]]] = {
     "castir.pack": _join,
     "castir.quantize": _join,
     "castir.unpack": _split,
