@@ -13,6 +13,8 @@ from castir._native import rewrite as native
 from castir.casters.slots import AnyValue
 from castir.passes.raw_ops import copy_op, emit, index_constant
 
+UNCHECKED = {"castir.unchecked": "unit"}  # For an access that is in range by construction.
+
 _ELEMENTWISE = ("arith.", "math.", "castir.convert")
 _MAX_DEPTH = 64  # A longer chain of ops is cut, to stay within Python's recursion limit.
 
@@ -71,9 +73,8 @@ def read_run(
     tensor = reader.operands[operand]  # The search may have replaced its op.
     element, rank = tensor.type.element_type, tensor.type.rank
     vector = ir.VectorType.get([count], element)
-    unchecked = {"castir.unchecked": ir.UnitAttr.get()}
     if along is None:
-        one = emit("tensor.extract", element, tensor, *position, **unchecked)
+        one = emit("tensor.extract", element, tensor, *position, **UNCHECKED)
         return emit("vector.broadcast", vector, one)
     return emit(
         "vector.transfer_read",
@@ -86,7 +87,7 @@ def read_run(
         ),
         in_bounds="[true]",
         operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, rank, 1, 0]),
-        **unchecked,
+        **UNCHECKED,
     )
 
 

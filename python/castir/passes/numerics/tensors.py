@@ -12,7 +12,7 @@ from castir.dialect.ops import element_of
 from castir.dialect.types import PackedType
 from castir.passes.failures import PassError
 from castir.passes.handles import is_live
-from castir.passes.numerics.fusion import read_run
+from castir.passes.numerics.fusion import UNCHECKED, read_run
 from castir.passes.raw_ops import copy_op, emit, index_constant
 
 _DYNAMIC = ir.ShapedType.get_dynamic_size()
@@ -99,8 +99,8 @@ def _split(op: Any) -> list[Any]:
 
     def body(group: Any) -> list[Any]:
         (lanes,) = copy_op(op, [group], [ir.VectorType.get([count], element)])
-        anywhere = ir.DenseI64ArrayAttr.get([_DYNAMIC])
-        return [emit("vector.extract", element, lanes, _position(rank), static_position=anywhere)]
+        attributes = {"static_position": f"array<i64: {_DYNAMIC}>", **UNCHECKED}
+        return [emit("vector.extract", element, lanes, _position(rank), **attributes)]
 
     by_lane = ir.RankedTensorType.get([*source.type.shape, count], element)
     (lanes,) = _generic([source], [by_lane], [*_sizes(source), count], body)
