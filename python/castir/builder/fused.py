@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from mlir import ir
@@ -17,6 +17,8 @@ from castir.builder.values import Array
 from castir.builder.vector import spread
 from castir.dtypes import DType, dtype, result_type
 from castir.errors import DTypeError, entry_point
+
+_T = TypeVar("_T")
 
 
 def _common_dtype(operands: Any) -> DType:
@@ -36,13 +38,17 @@ def _from_libm(wide: DType) -> Any:
 
 
 @entry_point
-def fma(x: Any, y: Any, z: Any, /) -> Any:
+def fma(x: _T, y: Any, z: Any, /) -> _T:
     """Return `x * y + z` with no rounding of the product. Narrower floats compute in float32.
 
     >>> fma(0.1, 10.0, -1.0), 0.1 * 10.0 - 1.0
     (np.float64(5.551115123125783e-17), 0.0)
     """
-    operands = [operand(given) for given in (x, y, z)]
+    result: _T = _fma(*map(operand, (x, y, z)))
+    return result
+
+
+def _fma(*operands: Any) -> Any:
     d = _common_dtype(operands)
     wide = d if d.bits == 64 else dtype("float32")
     if not any(isinstance(given, ir.Value) for given in operands):
@@ -50,7 +56,7 @@ def fma(x: Any, y: Any, z: Any, /) -> Any:
         return _from_libm(wide)(*arrays).astype(d.numpy)[()]
     registers = [given._is_register for given in operands if isinstance(given, Array)]
     if not all(registers) or (not registers and any(map(np.ndim, operands))):
-        return scalar(map_elements(fma, *operands))
+        return scalar(map_elements(_fma, *operands))
     element = scalars.scalar_class(d)
     inputs = [cast(x, scalars.scalar_class(wide)) for x in spread(operands, [element] * 3)]
     return cast(op("vector.fma" if registers else "math.fma", *inputs), element)

@@ -1,13 +1,14 @@
-# mypy: disable-error-code="overload-overlap, override"
+# mypy: disable-error-code="misc, overload-overlap, override"
 """MemRef for type checkers: what a subscript gives depends on the rank."""
 
 from collections.abc import Iterator
-from typing import Any, Generic, Self, SupportsIndex, TypeAlias, overload
+from typing import Any, Self, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 from typing_extensions import TypeVar, TypeVarTuple, Unpack
 
-from castir.builder.values import Array, Scalar
+from castir.builder.array_types import GivesTensors, Methods
+from castir.builder.values import Scalar
 
 _E = TypeVar("_E", default=Any)
 _S = TypeVar("_S", bound=Scalar)
@@ -15,7 +16,11 @@ _N = TypeVar("_N")
 _Dims = TypeVarTuple("_Dims", default=Unpack[tuple[Any, ...]])
 _I: TypeAlias = SupportsIndex
 
-class MemRef(Array, Generic[_E, *_Dims]):
+class MemRef(GivesTensors[_E, *_Dims]):
+    @overload
+    def __new__(cls, value: Methods[_E, *_Dims]) -> MemRef[_E, *_Dims]: ...
+    @overload
+    def __new__(cls, value: Any) -> MemRef[Any, *tuple[Any, ...]]: ...
     @overload
     def __getitem__(self: MemRef[_E], key: tuple[()]) -> _E: ...
     @overload

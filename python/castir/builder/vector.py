@@ -6,7 +6,7 @@ outside a builder.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar, TypeVarTuple
 
 import numpy as np
 from mlir import ir
@@ -25,8 +25,19 @@ from castir.errors import DTypeError, entry_point
 
 MAX_LANES = 1 << 16  # LLVM's code generator takes minutes, and then aborts, on more.
 
+_Element = TypeVar("_Element")
+_Lane = TypeVar("_Lane")
+_V = TypeVar("_V")
+_Dims = TypeVarTuple("_Dims")
 
-class Vector(Array):
+if TYPE_CHECKING:
+    from castir.builder.array_types import Methods
+    from castir.builder.array_types import VectorBase as _Base
+else:
+    _Base = {(_Element, *_Dims): Array}  # nanobind's classes cannot also derive from Generic.
+
+
+class Vector(_Base[_Element, *_Dims]):
     """An immutable array in a register, of the type `ct.Vector[element, *sizes]`.
 
     Operators work lane by lane. `ct.Vector(x)` takes a list of numbers, or an array of a static
@@ -63,27 +74,21 @@ class Vector(Array):
     def _stored(self) -> Any:
         return as_tensor(self)._stored()
 
-    @entry_point
-    def __getitem__(self, key: Any) -> Any:
-        keys = key if isinstance(key, tuple) else (key,)
-        if all(_is_position(item) for item in keys):
-            return _extract(self, keys)
-        if self.ndim == 1 and isinstance(key, slice):
-            ((first, count, step, _),) = sizes.windows(self, key)  # type: ignore[misc]
-            if type(count) is type(first) is type(step) is int:
-                lanes = ir.DenseI64ArrayAttr.get([first + n * step for n in range(count)])
-                shaped = vector_type(self._element, (count,))
-                return make(shaped, "vector.shuffle", (self, self), {"mask": lanes})
-        return as_tensor(self)[key]
+    if not TYPE_CHECKING:
+
+        @entry_point
+        def __getitem__(self, key):
+            return _index(self, key)
 
     @entry_point
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise TypeError("a Vector is immutable; write v = ct.Vector.insert(v, i, value)")
 
     @entry_point
-    def copy(self: Any) -> Any:
+    def copy(self) -> Self:
         """Return a Vector with the same lanes, for an operator in place to work on."""
-        return make(self._type, "vector.broadcast", (self,)) if is_building() else np.array(self)
+        copied: Self = make(self._type, "vector.broadcast", (self,))
+        return copied
 
     @entry_point
     def extract(self: Any, position: Any) -> Any:
@@ -91,21 +96,10 @@ class Vector(Array):
         return self[position]
 
     @entry_point
-    def insert(self: Any, position: Any, value: Any) -> Any:
+    def insert(self: _V, position: Any, value: Any) -> _V:
         """Return a Vector that has `value`, cast as a store casts it, at `position`."""
-        if not is_building():
-            changed = np.array(self)
-            changed[position] = (
-                value if type(value) is int else np.asarray(value).astype(self.dtype)
-            )
-            return changed
-        vector = Vector(self)
-        places, attributes = _places(vector, position if type(position) is tuple else (position,))
-        if dims := vector._dims[len(attributes["static_position"]) :]:
-            part = Vector.broadcast(cast(as_array(value), vector._element), dims)
-        else:
-            part = storable(value, vector._element)
-        return make(vector._type, "vector.insert", (part, vector, *places), attributes)
+        changed: _V = _insert(self, position, value)
+        return changed
 
     @staticmethod
     @entry_point
@@ -135,7 +129,7 @@ class Vector(Array):
         return ufunc.reduce(self, axis=None)
 
     @entry_point
-    def fma(self: Any, factor: Any, addend: Any) -> Any:
+    def fma(self: _V, factor: Any, addend: Any) -> _V:
         """Return `v * factor + addend`, rounded once."""
         from castir.builder.fused import fma
 
@@ -143,14 +137,21 @@ class Vector(Array):
 
     @staticmethod
     @entry_point
-    def load(source: Any, index: Any, lanes: int, *, mask: Any = None, fill: Any = None) -> Any:
+    def load(
+        source: "Methods[_Lane, *tuple[Any, ...]] | np.ndarray",
+        index: Any,
+        lanes: int,
+        *,
+        mask: Any = None,
+        fill: Any = None,
+    ) -> "Vector[_Lane, Any]":
         """Read `lanes` elements along the last axis of a MemRef, from `index` on.
 
         Where `mask` is false nothing is read, and the lane is `fill`, by default zero.
         """
         from castir.builder.transfers import load
 
-        return load(source, index, lanes, mask, fill)
+        return load(source, index, lanes, mask, fill)  # type: ignore[no-any-return]
 
     @entry_point
     def store(self: Any, target: Any, index: Any, *, mask: Any = None) -> None:
@@ -201,6 +202,19 @@ def _from_items(items: Sequence[Any]) -> Any:
     return make(vector_type(element, [len(items)]), "vector.from_elements", lanes)
 
 
+def _index(vector: Any, key: Any) -> Any:
+    keys = key if isinstance(key, tuple) else (key,)
+    if all(_is_position(item) for item in keys):
+        return _extract(vector, keys)
+    if vector.ndim == 1 and isinstance(key, slice):
+        ((first, count, step, _),) = sizes.windows(vector, key)  # type: ignore[misc]
+        if type(count) is type(first) is type(step) is int:
+            lanes = ir.DenseI64ArrayAttr.get([first + n * step for n in range(count)])
+            shaped = vector_type(vector._element, (count,))
+            return make(shaped, "vector.shuffle", (vector, vector), {"mask": lanes})
+    return as_tensor(vector)[key]
+
+
 def _is_position(key: Any) -> bool:
     return not (key is None or key is ... or isinstance(key, (slice, list)) or np.ndim(key))
 
@@ -221,6 +235,20 @@ def _extract(vector: Any, keys: Sequence[Any]) -> Any:
         return Vector(as_tensor(vector)[keys])  # LLVM picks a row of a vector only by a constant.
     result = Shaped(Vector, vector._element, dims) if dims else vector._element
     return make(result, "vector.extract", (vector, *places), attributes)
+
+
+def _insert(given: Any, position: Any, value: Any) -> Any:
+    if not is_building():
+        changed = np.array(given)
+        changed[position] = value if type(value) is int else np.asarray(value).astype(given.dtype)
+        return changed
+    vector = Vector(given)
+    places, attributes = _places(vector, position if type(position) is tuple else (position,))
+    if dims := vector._dims[len(attributes["static_position"]) :]:
+        part = Vector.broadcast(cast(as_array(value), vector._element), dims)
+    else:
+        part = storable(value, vector._element)
+    return make(vector._type, "vector.insert", (part, vector, *places), attributes)
 
 
 def reduce_lanes(vector: Any, kind: str) -> Any:

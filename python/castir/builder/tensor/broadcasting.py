@@ -60,7 +60,7 @@ def broadcast_shape(arrays: Sequence[Any], ignored: int = 0) -> list[Any] | None
 
 
 def with_units(source: Any, others: Sequence[Sequence[Any]], ignored: int = 0) -> Any:
-    """Make each size of a slice such as `x[:1]` a static 1, where another shape would stretch it."""
+    """Make the size of a slice such as `x[:1]` a static 1 where another shape stretches it."""
     if not any(isinstance(size, sizes.ZeroOrOne) for size in source._sizes.values()):
         return source
     shape = list(source.shape)

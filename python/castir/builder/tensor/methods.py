@@ -12,7 +12,7 @@ from castir.builder.memref import MemRef
 from castir.builder.tensor import joining as joining
 from castir.builder.tensor import products, reductions, shapes
 from castir.builder.tensor import updates as updates
-from castir.builder.tensor.indexing import take
+from castir.builder.tensor.indexing import index, take
 from castir.builder.tensor.value import Tensor
 from castir.builder.values import Array
 from castir.errors import entry_point
@@ -74,6 +74,11 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "__matmul__": _matmul,
     "__rmatmul__": lambda x, y: _matmul(y, x),
 }
+_OWN_METHODS: tuple[tuple[type, str, Callable[..., Any]], ...] = (
+    (Tensor, "__getitem__", index),
+    (Tensor, "copy", shapes.copy),
+    (MemRef, "__imatmul__", _matmul_in_place),
+)
 _PROPERTIES = {"T": shapes.transpose, "mT": shapes.matrix_transpose}
 
 
@@ -82,8 +87,8 @@ def _install() -> None:
         setattr(Array, name, entry_point(method))
     for name, getter in _PROPERTIES.items():
         setattr(Array, name, property(entry_point(getter)))
-    setattr(Tensor, "copy", entry_point(shapes.copy))  # noqa: B010
-    setattr(MemRef, "__imatmul__", entry_point(_matmul_in_place))  # noqa: B010
+    for cls, name, method in _OWN_METHODS:
+        setattr(cls, name, entry_point(method))
 
 
 _install()

@@ -1,7 +1,7 @@
 """`Tensor`: an immutable array, and the ways between it and the other kinds of array."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, TypeVarTuple
 
 import numpy as np
 from mlir import ir
@@ -14,8 +14,16 @@ from castir.builder.scope import current_scope, is_building, make
 from castir.builder.values import Array, Scalar, Shaped, typed
 from castir.errors import entry_point
 
+_Element = TypeVar("_Element")
+_Dims = TypeVarTuple("_Dims")
 
-class Tensor(Array):
+if TYPE_CHECKING:
+    from castir.builder.array_types import TensorBase as _Base
+else:
+    _Base = {(_Element, *_Dims): Array}  # nanobind's classes cannot also derive from Generic.
+
+
+class Tensor(_Base[_Element, *_Dims]):
     """An immutable array, of the type `ct.Tensor[element, *dims]`.
 
     It has NumPy's operators and methods, which build linalg ops. `ct.Tensor(x)` holds what `x`
@@ -44,12 +52,6 @@ class Tensor(Array):
         target = alloc(self.shape, self._element)
         store(self, target)
         return target
-
-    @entry_point
-    def __getitem__(self, key: Any) -> Any:
-        from castir.builder.tensor.indexing import index
-
-        return index(self, key)
 
     @entry_point
     def __setitem__(self, key: Any, value: Any) -> NoReturn:

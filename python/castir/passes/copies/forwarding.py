@@ -34,7 +34,7 @@ _SMALL = 256  # Copying this many bytes costs less than testing for an overlap.
 
 @register_pass("castir-forward-copies")
 def forward_copies(module: ir.Operation) -> None:
-    """Drop the copy of a temporary that nothing else reads, behind a test for overlap if need be."""
+    """Drop the copy of a temporary that nothing else reads, unless the arrays overlap."""
     for copy in find_ops(module, ["memref.copy"]):
         temporary, target = operands(copy)
         allocation = made_by(temporary, "memref.alloc")
@@ -64,7 +64,7 @@ def _keeps_no_view(op: ir.Operation) -> bool:
 
 
 def _fills(generic: Generic, array: AnyValue) -> bool:
-    """Tell whether an op has `array` as its one output, and sets each element without reading it."""
+    """Tell whether `array` is the one output of an op, which sets each element of it."""
     if generic.reductions or [access.array for access in generic.outputs] != [array]:
         return False
     loops = generic.outputs[0].loops

@@ -6,9 +6,9 @@ from castir._native.transforms import defining_op, has_no_effect, operands, ops_
 from castir.casters.slots import AnyValue
 from castir.passes.reading import attribute, made_by
 
-_VIEWS = tuple(
-    f"memref.{name}"
-    for name in ["cast", "collapse_shape", "expand_shape", "reinterpret_cast", "subview", "transpose", "view"]
+_VIEWS = (
+    *("memref.cast", "memref.collapse_shape", "memref.expand_shape", "memref.reinterpret_cast"),
+    *("memref.subview", "memref.transpose", "memref.view"),
 )
 _READERS = frozenset(
     {"bufferization.to_tensor", "memref.load", "vector.gather", "vector.load"}

@@ -27,7 +27,7 @@ _REARRANGES = ("linalg.broadcast", "linalg.transpose")
 
 @register_pass("castir-elide-snapshots")
 def elide_snapshots(module: ir.Operation) -> None:
-    """Drop the copy of a memref that is read as a tensor, unless a store could change the result."""
+    """Drop the copy of a memref that is read as a tensor, unless a store could tell."""
     snapshots = [
         (op, view)
         for op in find_ops(module, [_COPY])
