@@ -41,6 +41,8 @@ def lib():
         "grid": "vector<2x3xf32>",
         "bf16s": "memref<?xbf16>",
         "odd": "i24",
+        "number": "tensor<f32>",
+        "local": "memref<?xf32, 1>",
     }
     return ct.compile(
         copier("copy", "memref<?x?xf32>", "memref<?x?xf32>")
@@ -206,6 +208,7 @@ def test_equal_dtypes_that_are_other_objects(lib):
 def test_vectors_and_zero_rank(lib):
     assert (lib.grid(matrix(3, 2).T) == matrix(3, 2).T).all()
     assert lib.grid([[1, 2, 3], [4, 5, 6]]).tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert lib.number(2) == lib.number(np.float32(2)) == lib.local(matrix(3))[2] == 2
     assert lib.point(np.array(2, np.float32)).shape == ()
 
 
@@ -262,6 +265,10 @@ def test_targets_decline_to_a_fallback(lib):
     strided = Entry.of(lib.gather.target(fallback, decline_contiguous=True))
     assert strided(matrix(2, 2), matrix(2, 2)) == ("declined", {})
     assert strided(matrix(2, 2).T, matrix(2, 2)) is None
+
+    no_ones = Entry.of(lib.copy.target(fallback, decline_unit_sizes=True))
+    assert no_ones(matrix(1, 2), matrix(1, 2)) == ("declined", {})
+    assert no_ones(matrix(2, 2), matrix(2, 2)) is None
 
     @fast_calls
     class Lazy(Entry):

@@ -48,6 +48,13 @@ def test_every_kind_of_source(tmp_path):
         (MAD.replace("%p, %c", "%p, %d"), {}, ct.CompileError, "<mlir>:3:23: error: .*undeclared"),
         pytest.param("module {" * 20_000 + "}" * 20_000, {}, ct.CompileError, "deep", id="deep"),
         ("func.func @f(%v: vector<[4]xf32>) { return }", {}, ct.CompileError, "scalable"),
+        ('func.func @f(%m: memref<2xf32, "far">) { return }', {}, ct.CompileError, "memory space"),
+        (
+            "func.func @f(%m: memref<2x2xf32, affine_map<(i, j) -> (j, i)>>) { return }",
+            {},
+            ct.CompileError,
+            "strides",
+        ),
         (MAD, {"opt_level": 4}, ValueError, "opt_level"),
         (MAD, {"passes": {"lvm": []}}, ValueError, "no stage 'lvm'"),
         (MAD, {"passes": ["no-such"]}, ValueError, "no-such"),
@@ -310,6 +317,44 @@ def test_dialects(name):
     a.flags.writeable = False
     lib.f(a, b)
     np.testing.assert_allclose(b, oracle(a), rtol=1e-5)
+
+
+def test_ops_that_upstream_cannot_lower():
+    strided = "strided<[?, ?, ?], offset: ?>"
+    lib = ct.compile(f"""
+    func.func @bits(%t: tensor<?xf32>) -> tensor<?xui32> {{
+      %r = tensor.bitcast %t : tensor<?xf32> to tensor<?xui32>
+      return %r : tensor<?xui32>
+    }}
+    func.func @gather(%t: tensor<?x?xf32>, %i: tensor<?x1xi64>) -> (tensor<?x?xf32>, tensor<?x?x1xf32>) {{
+      %rows = tensor.gather %t[%i] gather_dims([0]) : (tensor<?x?xf32>, tensor<?x1xi64>) -> tensor<?x?xf32>
+      %columns = tensor.gather %t[%i] gather_dims([1]) : (tensor<?x?xf32>, tensor<?x1xi64>) -> tensor<?x?x1xf32>
+      return %rows, %columns : tensor<?x?xf32>, tensor<?x?x1xf32>
+    }}
+    func.func @scatter(%s: tensor<2x4xf32>, %t: tensor<3x4xf32>, %i: tensor<2x1xindex>) -> tensor<3x4xf32> {{
+      %r = tensor.scatter %s into %t[%i] scatter_dims([0]) unique
+          : (tensor<2x4xf32>, tensor<3x4xf32>, tensor<2x1xindex>) -> tensor<3x4xf32>
+      return %r : tensor<3x4xf32>
+    }}
+    func.func @expand(%m: memref<?xf32, strided<[?], offset: ?>>, %a: index, %b: index) -> memref<?x2x?xf32, {strided}> {{
+      %r = memref.expand_shape %m [[0, 1, 2]] output_shape [%a, 2, %b]
+          : memref<?xf32, strided<[?], offset: ?>> into memref<?x2x?xf32, {strided}>
+      return %r : memref<?x2x?xf32, {strided}>
+    }}
+    func.func @reshape(%t: tensor<?xf32>, %a: index, %b: index) -> tensor<?x?xf32> {{
+      %r = tensor.expand_shape %t [[0, 1]] output_shape [%a, %b] : tensor<?xf32> into tensor<?x?xf32>
+      return %r : tensor<?x?xf32>
+    }}""")
+    flat, picks = np.arange(12, dtype=np.float32), np.array([[2], [0]])
+    grid = flat.reshape(3, 4)
+    assert np.array_equal(lib.bits(flat), flat.view(np.uint32))
+    rows, columns = lib.gather(grid, picks)
+    assert np.array_equal(rows, grid[[2, 0]]) and np.array_equal(columns[..., 0], grid.T[[2, 0]])
+    with pytest.raises(IndexError):
+        lib.gather(grid, picks + 1)
+    assert np.array_equal(lib.scatter(-rows, grid, picks), grid * [[-1], [1], [-1]])
+    assert np.array_equal(lib.expand(flat[::-1], 2, 3), flat[::-1].reshape(2, 2, 3))
+    assert np.array_equal(lib.reshape(flat, 3, 4), grid)
 
 
 def test_vector_print(capsys):

@@ -115,7 +115,7 @@ def test_a_registered_dtype_crosses_after_its_lowering(run_python):
     def lower(kind):
         return ct.int32 if isinstance(kind, Cents) else None
 
-    ct.register_lowering("money", lower)
+    Money.lowering(lower)
     lib = ct.compile('''
     func.func @f(%x: !money.cents, %t: tensor<?x!money.cents>) -> (!money.cents, tensor<?x!money.cents>) {
       return %x, %t : !money.cents, tensor<?x!money.cents>

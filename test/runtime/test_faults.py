@@ -50,6 +50,11 @@ func.func private @pong(%x: i64) -> i64 {
   %y = call @ping(%x) : (i64) -> i64
   return %y : i64
 }
+func.func @indirect(%x: i64) -> i64 {
+  %self = constant @indirect : (i64) -> i64
+  %y = call_indirect %self(%x) : (i64) -> i64
+  return %y : i64
+}
 // Sets the first flag, then waits for the second.
 func.func @wait(%flags: memref<2xi64>) {
   %0 = arith.constant 0 : index
@@ -121,8 +126,9 @@ def test_nothing_raises_a_signal(run_python):
     import castir as ct
 
     def check():
-        with pytest.raises(RecursionError):
-            lib.ping(1)
+        for function in (lib.ping, lib.indirect):
+            with pytest.raises(RecursionError):
+                function(1)
         passed.append(True)
 
     for level in (0, 3):
@@ -253,6 +259,11 @@ def test_a_callback_takes_and_gives_any_value():
     for found in (lib.f(*values), seen):
         for value, expected in zip(found, values, strict=True):
             assert value.dtype == expected.dtype and np.array_equal(value, expected)
+
+
+def test_a_callback_on_tensors():
+    lib = ct.compile(forward(["tensor<?xi64>"], ["tensor<?xi64>"]), callbacks={"outside": np.flip})
+    assert lib.f(np.arange(3)).tolist() == [2, 1, 0]
 
 
 def test_a_callback_may_write_and_keep_its_arrays():

@@ -191,30 +191,39 @@ def test_misuse_of_dealloc_is_an_error(lib):
         lib.dangle(3)
 
 
-def test_a_write_to_a_constant_is_refused():
-    with pytest.raises(ct.CompileError, match=r":4:\d+: error: f writes to a constant"):
-        ct.compile("""
-        memref.global constant @c : memref<f32> = dense<1.0>
-        func.func @f(%x: f32) {
+def test_a_write_to_a_constant_raises():
+    lib = ct.compile(
+        """memref.global constant @c : memref<f32> = dense<1.0>
+        func.func private @outside(memref<f32>)
+        func.func @get() -> memref<f32> {
           %c = memref.get_global @c : memref<f32>
-          memref.store %x, %c[] : memref<f32>
+          return %c : memref<f32>
+        }
+        func.func @put(%m: memref<f32>, %x: f32) {
+          memref.store %x, %m[] : memref<f32>
           return
-        }""")
-
-
-def test_a_constant_that_only_may_be_written_is_safe():
-    lib = ct.compile("""
-    memref.global constant @c : memref<f32> = dense<1.0>
-    func.func @f(%which: i1, %other: memref<f32>, %x: f32) {
-      %c = memref.get_global @c : memref<f32>
-      %m = arith.select %which, %c, %other : memref<f32>
-      memref.store %x, %m[] : memref<f32>
-      return
-    }""")
+        }
+        func.func @either(%which: i1, %other: memref<f32>, %x: f32) {
+          %c = call @get() : () -> memref<f32>
+          %m = arith.select %which, %c, %other : memref<f32>
+          call @put(%m, %x) : (memref<f32>, f32) -> ()
+          return
+        }
+        func.func @lend() {
+          %c = memref.get_global @c : memref<f32>
+          call @outside(%c) : (memref<f32>) -> ()
+          return
+        }""",
+        callbacks={"outside": lambda array: array.fill(0)},
+    )
     other = np.zeros((), np.float32)
-    lib.f(False, other, 2)
-    lib.f(True, other, 3)
-    assert other == 2
+    lib.either(False, other, 2)
+    with pytest.raises(ValueError, match=r"constant array.*:8"):
+        lib.either(True, other, 3)
+    for write in (lib.lend, lambda: lib.put(lib.get(), 3)):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    assert (other, lib.get()) == (2, 1)
 
 
 def test_references_are_balanced(lib):

@@ -5,4 +5,12 @@ from castir.runtime.descriptors import from_descriptor, to_descriptor
 from castir.runtime.jit import Jit, jit
 from castir.runtime.library import CompiledFunction, Library
 
-__all__ = ["CompiledFunction", "Jit", "Library", "compile", "from_descriptor", "jit", "to_descriptor"]
+__all__ = [
+    "CompiledFunction",
+    "Jit",
+    "Library",
+    "compile",
+    "from_descriptor",
+    "jit",
+    "to_descriptor",
+]

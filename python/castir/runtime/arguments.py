@@ -46,7 +46,7 @@ def view_arrays(routine: Routine, given: Sequence[object]) -> list[object]:
 def adapt(name: str, routine: Routine, plan: bytes, given: Sequence[object]) -> list[object]:
     """Return arguments that fit `plan`, or raise an error that names the one that cannot."""
     scratch = ctypes.create_string_buffer(routine.slot_bytes)
-    summary = ctypes.create_string_buffer(16)
+    summary = ctypes.create_string_buffer(8 * len(layout.SUMMARY))
     slots = id(plan) + layout.BYTES_DATA + PLAN_BYTES
     unbox = _unbox()
     values, scattered = list(given), []
@@ -109,6 +109,8 @@ def to_value(value: object, parameter: Parameter) -> Any:
         # NumPy gives a scalar where a 0-d array would be.
         if isinstance(value, np.generic) and parameter.form == "tensor":
             return np.asarray(value)
+        if array is None and parameter.form == "tensor" and parameter.shape == ():
+            return np.asarray(to_value(value, parameter._replace(form="scalar")))
         if array is None:
             raise TypeError(f"expected an array of {d}, got {type(value).__name__}")
         return array

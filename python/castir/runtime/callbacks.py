@@ -75,7 +75,7 @@ class Callback:
         # The callback may keep its argument for longer than the kernel keeps this memory.
         memory = read_descriptor(address, rank, d, place.stride, None, True)
         copy = memory.copy()
-        if is_memref:
+        if is_memref and not (allocated == GLOBAL_MEMORY and index in self.routine.constant):
             lent.append((memory, copy))
         else:
             copy.flags.writeable = False

@@ -97,6 +97,7 @@ class _Caller:
         fallback: Callable[..., Any],
         exact: Sequence[type | None] = (),
         decline_contiguous: bool = False,
+        decline_unit_sizes: bool = False,
     ) -> Target:
         routine, code = self.routine, self.code
         if routine.obstacle:
@@ -111,6 +112,7 @@ class _Caller:
             keeps_memory=code.keeps_memory,
             short_size=routine.short_size,
             decline_contiguous=decline_contiguous,
+            decline_unit_sizes=decline_unit_sizes,
         )
         return pack_plan(plan, routine, exact), fallback, code.raise_fault, code, routine
 
@@ -169,13 +171,15 @@ class CompiledFunction(Entry):
         fallback: Callable[..., Any],
         exact: Sequence[type | None] = (),
         decline_contiguous: bool = False,
+        decline_unit_sizes: bool = False,
     ) -> Target:
         """Return a target for an `Entry`, which leaves what does not fit as it is to `fallback`.
 
         `exact[i]` is the only type that scalar i may have. `decline_contiguous` also leaves the
-        calls whose arrays are all C-contiguous.
+        calls whose arrays are all C-contiguous, and `decline_unit_sizes` those in which
+        a dynamic size is 1.
         """
-        return self._caller.target(fallback, exact, decline_contiguous)
+        return self._caller.target(fallback, exact, decline_contiguous, decline_unit_sizes)
 
     @property
     def __signature__(self) -> inspect.Signature:

@@ -15,6 +15,7 @@ from castir.passes.execution.survey import (
     Survey,
     function_type,
     has_body,
+    is_memref,
     is_public,
     top_level,
     where,
@@ -94,14 +95,16 @@ class Lowering:
                     f"it declares: {', '.join(survey.declared) or 'none'}"
                 )
         constants.check_globals_fit(self.module)
-        constant_results = constants.follow_constants(survey)
         aliases = Aliases(survey, harmless=self.callbacks)
+        constant_views = constants.guard_constants(survey, self.callbacks)
         short_sizes = duration.short_sizes(survey, self.callbacks)
         functions = top_level(self.module, "func.func")
         self.types |= {name: function_type(op) for name, op in functions.items()}
         for name, signature in self.signatures.items():
             routine = self._add_stub(name, signature)
             memrefs = {i for i, p in enumerate(signature.arguments) if p.form == "memref"}
+            if name in survey.defined or name in self.callbacks:
+                routine = routine._replace(constant=frozenset(constant_views.get(name, ())))
             if name not in survey.defined or routine.obstacle:
                 everything = frozenset(memrefs)
                 self.routines[name] = routine._replace(written=everything, returned=everything)
@@ -110,16 +113,17 @@ class Lowering:
             self.routines[name] = routine._replace(
                 written=frozenset(i for i in memrefs if fates[i].written),
                 returned=frozenset(i for i in memrefs if fates[i].returned),
-                constant=frozenset(constant_results.get(name, ())),
                 short_size=short_sizes[name],
             )
         linked = {name: op for name, op in survey.declared.items() if name not in self.callbacks}
         self.externals = {name: where(op) for name, op in linked.items()}
         self.keeps_memory = constants.keeps_buffers(self.module)
+        casts = survey.find("builtin.unrealized_conversion_cast")
         self.foreign = (
             self.keeps_memory
             or any("memref" in str(list(self.types[name].results)) for name in linked)
-            or bool(survey.find("llvm.func", "builtin.unrealized_conversion_cast"))
+            or bool(survey.find("llvm.func"))
+            or any(is_memref(result) for cast in casts for result in cast.results)
         )
         self._prepare_symbols(functions)
 
@@ -142,8 +146,9 @@ class Lowering:
         globals_ = top_level(self.module, "memref.global")
         own |= {name: op for name, op in globals_.items() if "initial_value" in op.attributes}
         for name, op in own.items():
-            if "llvm.emit_c_interface" in op.attributes:
-                del op.attributes["llvm.emit_c_interface"]
+            for attribute in ("llvm.emit_c_interface", "llvm.linkage"):
+                if attribute in op.attributes:
+                    del op.attributes[attribute]
             is_reserved = op.name == "func.func" and name.startswith(_RESERVED)
             if is_reserved or not name.isprintable() or linker.system_symbol(name):
                 new = _OWN_PREFIX + name.replace("\0", "\\0")

@@ -19,7 +19,7 @@ class Routine(NamedTuple):
     returned: frozenset[int] = frozenset()
     """The arguments that a result may be a view of."""
     constant: frozenset[int] = frozenset()
-    """The results that may be views of a constant global."""
+    """The results, or a callback's arguments, that may be views of a constant global."""
     short_size: int = -1
     obstacle: str = ""
     """Why Python cannot call it, if it cannot."""

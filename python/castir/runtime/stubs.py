@@ -121,6 +121,8 @@ def _array(parameter: Parameter, kind: ir.Type) -> Crossing:
     elif isinstance(part, ir.ComplexType):
         part = ir.ComplexType(part).element_type
     alignment = min(scalar_size(part), 8)
+    space = getattr(kind, "memory_space", None)
+    pointer = f"ptr addrspace({space.value})" if isinstance(space, ir.IntegerAttr) else "ptr"
     if parameter.shape is None:
         pieces = [Piece((0,), "i64"), Piece((1,), "ptr", 8)]
         return Crossing("{ i64, ptr }", pieces, 8 * (5 + 2 * MAX_RANK), stride, alignment, True)
@@ -128,12 +130,12 @@ def _array(parameter: Parameter, kind: ir.Type) -> Crossing:
     if not shaped.has_rank or shaped.rank - rank not in (0, 1):
         raise CannotCross(parameter.text)
     scale = shaped.shape[-1] if shaped.rank > rank else 1
-    pieces = [Piece((0,), "ptr"), Piece((1,), "ptr", 8), Piece((2,), "i64", 16, scale=scale)]
+    pieces = [Piece((0,), pointer), Piece((1,), pointer, 8), Piece((2,), "i64", 16, scale=scale)]
     for field, first, factor, last in ((3, 3, 1, scale), (4, 3 + rank, scale, 1)):
         pieces += [Piece((field, i), "i64", 8 * (first + i), scale=factor) for i in range(rank)]
         pieces += [Piece((field, rank), "i64", constant=last)] * (shaped.rank - rank)
     lists = f", [{shaped.rank} x i64]" * 2 if shaped.rank else ""
-    whole = f"{{ ptr, ptr, i64{lists} }}"
+    whole = f"{{ {pointer}, {pointer}, i64{lists} }}"
     return Crossing(whole, pieces, 8 * (3 + 2 * rank), stride * scale, alignment, True)
 
 

@@ -36,6 +36,8 @@ class Fate:
     returned: set[int] = field(default_factory=set)
     """The results of the function that may be views of it."""
     users: list[ir.Operation] = field(default_factory=list, compare=False)
+    writes: list[tuple[ir.Operation, int]] = field(default_factory=list, compare=False)
+    """The ops of this function that may write it or pass it to a call, and by which operand."""
 
 
 class Aliases:
@@ -82,6 +84,7 @@ class Aliases:
         if name == "func.return":
             fate.returned.add(place)
         elif name == "func.call":
+            fate.writes.append((op, place))
             yield from self._follow_call(op, place, fate)
         elif name == "memref.dealloc":
             fate.freed = True
@@ -94,6 +97,7 @@ class Aliases:
             views = [result for result in op.results if is_memref(result)]
             if not (views and name.startswith(("memref.", "arith.", "vector.", "builtin."))):
                 fate.written = True
+                fate.writes.append((op, place))
                 stored = name == "memref.store" and place == 0
                 fate.escapes |= stored or not name.startswith(_WRITING_DIALECTS)
             yield from views

@@ -1,11 +1,21 @@
-"""The globals of a module: their total size, and where the read-only ones may turn up."""
+"""The globals of a module: their total size, and writes to the read-only ones."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from mlir import ir
 
+from castir.passes.emitting import before, compare, subtract
 from castir.passes.execution.aliases import Aliases
-from castir.passes.execution.survey import Survey, referent, static_bytes, top_level
+from castir.passes.execution.faults import require
+from castir.passes.execution.survey import (
+    Survey,
+    Value,
+    address_of,
+    referent,
+    static_bytes,
+    top_level,
+)
 from castir.passes.failures import PassError
 
 MOST_BYTES = 2_000_000_000  # Code reaches its data by 32-bit offsets.
@@ -31,15 +41,15 @@ def keeps_buffers(module: ir.Operation) -> bool:
     return any("memref<" in str(kind.element_type) for _, kind in _global_types(module))
 
 
-def follow_constants(survey: Survey) -> dict[str, set[int]]:
-    """Return the results of each function that may be views of a constant global.
+def guard_constants(survey: Survey, callbacks: Collection[str]) -> dict[str, set[int]]:
+    """Make a write to a constant global a fault; the hardware would end the process.
 
-    A write to read-only memory would end the process. So a sure write is an error, and a constant
-    that only may be written is put in ordinary memory.
+    Return what may be views of one: the results of each function, and the arguments of each
+    callback.
     """
     globals_ = top_level(survey.module, "memref.global")
-    waiting = [
-        (function.name, op.result, globals_[referent(op, "name")])
+    waiting: list[tuple[str, Value, ir.Operation]] = [
+        (function.name, op.result, op)
         for function in survey.defined.values()
         for op in function.find("memref.get_global")
         if "constant" in globals_[referent(op, "name")].attributes
@@ -47,27 +57,54 @@ def follow_constants(survey: Survey) -> dict[str, set[int]]:
     if not waiting:
         return {}
     aliases = Aliases(survey)
-    results: dict[str, set[int]] = defaultdict(set)
-    seen = set()
+    views: dict[str, set[int]] = defaultdict(set)
+    seen: set[tuple[Value, str]] = set()
+    writes: dict[tuple[ir.Operation, int, str], ir.Operation] = {}
     while waiting:
-        name, value, origin = waiting.pop()
+        name, value, getter = waiting.pop()
+        symbol = referent(getter, "name")
+        if (ir.Value(value), symbol) in seen:
+            continue
+        seen.add((ir.Value(value), symbol))
         fate = aliases.fate(value)
-        if fate.written and "constant" in origin.attributes:
-            if (
-                all(op.name.startswith(("memref.", "vector.")) for op in fate.users)
-                and not fate.escapes
-            ):
-                message = f"{name} writes to a constant array; copy it first"
-                raise PassError(message, at=value.owner.operation)
-            del origin.attributes["constant"]
-        for index in fate.returned:
-            results[name].add(index)
-            if (name, index, origin) not in seen:
-                seen.add((name, index, origin))
-                waiting += [
-                    (caller, call.results[index], origin)
-                    for caller in survey.callers[name]
-                    for call in survey.defined[caller].find("func.call")
-                    if referent(call) == name
-                ]
-    return results
+        is_lost = fate.escapes
+        for op, place in fate.writes:
+            if op.name != "func.call":
+                # Operand 0 of a store is the value, in a memref of memrefs.
+                if op.name.startswith(("memref.", "vector.")) and (op.name, place) != (
+                    "memref.store",
+                    0,
+                ):
+                    writes[op, place, symbol] = getter
+            elif (callee := referent(op)) in survey.defined:
+                if aliases.arguments[callee][place].written:
+                    waiting.append((callee, survey.defined[callee].entry.arguments[place], getter))
+            elif callee in callbacks:
+                views[callee].add(place)
+            else:
+                is_lost = True
+        # Writes that cannot be followed do no harm in ordinary memory.
+        if is_lost and "constant" in globals_[symbol].attributes:
+            del globals_[symbol].attributes["constant"]
+        if isinstance(value.owner, ir.Block):
+            continue  # The caller's own analysis follows what comes back from a call.
+        views[name] |= fate.returned
+        waiting += [
+            (caller, call.results[index], getter)
+            for index in fate.returned
+            for caller in survey.callers[name]
+            for call in survey.defined[caller].find("func.call")
+            if referent(call) == name
+        ]
+    for (op, place, _), getter in writes.items():
+        with before(op):
+            _require_outside(op.operands[place], getter)
+    return views
+
+
+def _require_outside(target: Value, getter: ir.Operation) -> None:
+    kind = ir.MemRefType(getter.result.type)
+    constant = getter.clone().result
+    distance = subtract(address_of(target), address_of(constant))
+    is_outside = compare("uge", distance, static_bytes(kind))
+    require(is_outside, ValueError, "cannot write to a constant array, which is read-only; copy it")

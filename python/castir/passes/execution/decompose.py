@@ -1,12 +1,17 @@
-"""Rewrites the composite ops for which upstream has patterns, but no pass."""
+"""Rewrites the composite ops for which upstream has no pass."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from mlir import ir
 
 from castir._native.rewrite import find_ops, generalize
 from castir._native.transforms import op_names
-from castir.passes.emitting import before, emit, replace
+from castir.passes.emitting import before, create, emit, integer_type, loop, replace, shape_of
+from castir.passes.execution.survey import Value
 from castir.passes.failures import PassError
 from castir.passes.manager import register_pass
+from castir.passes.reading import Size
 
 _ANY = "!transform.any_op"
 
@@ -32,14 +37,91 @@ _SCRIPTS = {
 }
 
 
+def _generate(kind: Any, sizes: list[Size], element: Callable[..., Value]) -> Value:
+    dynamic = [size for size, static in zip(sizes, kind.shape, strict=True) if static < 0]
+    op = create("tensor.generate", [kind], dynamic, regions=1)
+    body = op.regions[0].blocks.append(*[ir.IndexType.get()] * kind.rank)
+    with ir.InsertionPoint(body):
+        create("tensor.yield", (), [element(*body.arguments)])
+    return op.result
+
+
+def _extract(tensor: Value, indices: Sequence[Size]) -> Value:
+    return emit("tensor.extract", ir.ShapedType(tensor.type).element_type, tensor, *indices)
+
+
+def _resign(x: Value, kind: ir.Type) -> Value:
+    same = str(x.type) == str(kind)
+    return x if same else emit("builtin.unrealized_conversion_cast", kind, x)
+
+
+def _signless(kind: ir.Type) -> ir.Type:
+    return integer_type(kind.width) if isinstance(kind, ir.IntegerType) else kind
+
+
+def _bitcast(op: ir.Operation) -> Value:
+    source, kind = op.operands[0], op.result.type
+    if not (kind.has_rank and source.type.has_rank):
+        raise PassError("tensor.bitcast needs ranked tensors", at=op)
+
+    def element(*indices: Value) -> Value:
+        x = _extract(source, indices)
+        bits = emit("arith.bitcast", _signless(kind.element_type), _resign(x, _signless(x.type)))
+        return _resign(bits, kind.element_type)
+
+    return _generate(kind, shape_of(source), element)
+
+
+def _addressed(
+    op: ir.Operation, whole: Value, indices: Value, position: Sequence[Value]
+) -> list[Size]:
+    """Return the place in `whole` of the element at `position` among the slices of an op."""
+    axes = list(ir.DenseI64ArrayAttr(op.attributes[f"{op.name.removeprefix('tensor.')}_dims"]))
+    batch, rank = indices.type.rank - 1, whole.type.rank
+    inner: list[Size] = list(position[batch:])
+    is_reduced = len(inner) < rank
+    for number, axis in enumerate(axes):
+        index = _extract(indices, [*position[:batch], number])
+        if not isinstance(index.type, ir.IndexType):
+            index = emit("arith.index_cast", ir.IndexType.get(), index)
+        inner[axis : axis + (not is_reduced)] = [index]
+    return inner
+
+
+def _gather(op: ir.Operation) -> Value:
+    source, indices = op.operands
+    kind, axes = op.result.type, list(ir.DenseI64ArrayAttr(op.attributes["gather_dims"]))
+    sizes = shape_of(indices)[:-1]
+    keeps_axes = kind.rank == len(sizes) + source.type.rank
+    for axis, size in enumerate(shape_of(source)):
+        sizes += [1] * keeps_axes if axis in axes else [size]
+    return _generate(kind, sizes, lambda *at: _extract(source, _addressed(op, source, indices, at)))
+
+
+def _scatter(op: ir.Operation) -> Value:
+    source, target, indices = op.operands
+    sizes = shape_of(source)
+
+    def insert(tensor: Value, *at: Value) -> list[Value]:
+        if len(at) < len(sizes):
+            return loop(0, sizes[len(at)], 1, lambda i, t: insert(t, *at, i), [tensor])
+        place = _addressed(op, target, indices, at)
+        return [emit("tensor.insert", tensor.type, _extract(source, at), tensor, *place)]
+
+    return insert(target)[0]
+
+
+_REWRITES = {"tensor.bitcast": _bitcast, "tensor.gather": _gather, "tensor.scatter": _scatter}
+
+
 @register_pass("castir-decompose")
 def decompose(module: ir.Operation) -> None:
-    """Rewrite softmax, pack, unpack, scan and tensor.bitcast with simpler ops."""
+    """Rewrite with simpler ops those that nothing else lowers, such as softmax, pack and gather."""
     names = op_names(module)
-    for op in find_ops(module, ["linalg.softmax", "tensor.bitcast"]):
-        if op.name == "tensor.bitcast":
+    for op in find_ops(module, ["linalg.softmax", *_REWRITES]):
+        if op.name in _REWRITES:
             with before(op):
-                replace(op, [emit("arith.bitcast", op.result.type, op.operands[0])])
+                replace(op, [_REWRITES[op.name](op)])
         elif len(op.results):
             generalize(op)
     steps = "".join(script for name, script in _SCRIPTS.items() if name in names)

@@ -80,6 +80,9 @@ def _guard_stack(survey: Survey, function: Function, recursive: set[str], fault:
                 replace(call, _call_guarded(referent(call), [*call.operands, nearer], types))
 
     attributes = function.op.attributes
+    if function.find("func.call_indirect"):
+        # Such a call looks the limit up afresh, so as a loop it would never end.
+        attributes["passthrough"] = ir.Attribute.parse('[["disable-tail-calls", "true"]]')
     with ir.InsertionPoint(function.op):
         outer = create("func.func", (), (), 1, **{key: attributes[key] for key in attributes})
     body = outer.regions[0].blocks.append(*old_type.inputs)

@@ -1,15 +1,18 @@
 """Bufferization, and the lowerings that upstream has unsafe or only with a library."""
 
-import re
+import functools
+import itertools
+from typing import Any
 
 from mlir import ir
 
 from castir._native.rewrite import find_ops, types_in
 from castir._native.transforms import op_names
-from castir.passes.emitting import before, create, emit, loop, size_of
+from castir.passes.emitting import before, create, emit, loop, multiply, replace, size_of
 from castir.passes.execution.survey import (
     Value,
     function_type,
+    has_body,
     is_public,
     is_tensor,
     scalar_size,
@@ -17,6 +20,7 @@ from castir.passes.execution.survey import (
 )
 from castir.passes.failures import PassError
 from castir.passes.manager import Runner, plan, register_pass
+from castir.passes.reading import Size, mixed, reassociation
 
 _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
@@ -49,7 +53,7 @@ def bufferize(module: ir.Operation) -> None:
 def protect_arguments(function: ir.Operation) -> None:
     """Tell bufferization that it may not write the tensor arguments of `function`."""
     tensors = [is_tensor(kind) for kind in function_type(function).inputs]
-    if not any(tensors):
+    if not any(tensors) or not has_body(function):
         return
     rows: list[dict[str, ir.Attribute]] = [{} for _ in tensors]
     if "arg_attrs" in function.attributes:
@@ -63,15 +67,38 @@ def protect_arguments(function: ir.Operation) -> None:
 
 @register_pass("castir-legalize")
 def legalize(module: ir.Operation) -> None:
-    """Lower strided copies to loops, and let the vectors in memrefs be unaligned."""
+    """Lower strided copies and dynamic expansions, and let the vectors in memrefs be unaligned."""
+    for kind in types_in(module):
+        if reason := _obstacle(kind.maybe_downcast()):
+            raise PassError(
+                f"{kind} cannot be lowered: {reason}", at=find_ops(module, [], [kind])[0]
+            )
     for copy in find_ops(module, ["memref.copy"]):
         with before(copy):
             _lower_copy(copy)
+    for expansion in find_ops(module, ["memref.expand_shape"]):
+        with before(expansion):
+            _lower_expansion(expansion)
     if _has_type(module, "vector<"):
         for load in find_ops(module, ["memref.load"]):
             _align_to_lanes(load, load.result)
         for store in find_ops(module, ["memref.store"]):
             _align_to_lanes(store, store.operands[0])
+
+
+def _obstacle(kind: ir.Type) -> str:
+    """Return why a type cannot be lowered, where upstream would abort rather than say so."""
+    if isinstance(kind, ir.VectorType) and kind.scalable:
+        return "scalable vectors are not supported"
+    if isinstance(kind, ir.MemRefType | ir.UnrankedMemRefType):
+        if not isinstance(kind.memory_space, ir.IntegerAttr | None):
+            return "its memory space is not a number"
+    if isinstance(kind, ir.MemRefType):
+        try:
+            kind.get_strides_and_offset()
+        except RuntimeError:
+            return "its layout has no strides; run the pass normalize-memrefs first"
+    return ""
 
 
 def _lower_copy(copy: ir.Operation) -> None:
@@ -97,6 +124,38 @@ def _lower_copy(copy: ir.Operation) -> None:
     copy.erase()
 
 
+def _lower_expansion(op: ir.Operation) -> None:
+    """Use the op's own sizes where a group has two dynamic ones, on which upstream aborts."""
+    source, *dynamic = op.operands
+    kind, groups = ir.MemRefType(op.result.type), reassociation(op)
+    if all(sum(kind.shape[axis] < 0 for axis in group) < 2 for group in groups):
+        return
+    sizes = mixed(op.attributes["static_output_shape"], dynamic)
+    base_type = ir.MemRefType.get([], kind.element_type, memory_space=kind.memory_space)
+    types = [base_type, *[ir.IndexType.get()] * (1 + 2 * len(groups))]
+    base, offset, *metadata = create("memref.extract_strided_metadata", types, [source]).results
+    strides: list[Size] = []
+    for group, stride in zip(groups, metadata[len(groups) :], strict=True):
+        strides += (functools.reduce(multiply, sizes[a + 1 : group[-1] + 1], stride) for a in group)
+    static_strides, static_offset = kind.get_strides_and_offset()
+    parts = {
+        "static_offsets": ([static_offset], [offset]),
+        "static_sizes": (kind.shape, sizes),
+        "static_strides": (static_strides, strides),
+    }
+    mark = ir.ShapedType.get_dynamic_size()
+    operands = [
+        [value for static, value in zip(*part, strict=True) if static == mark]
+        for part in parts.values()
+    ]
+    attributes: dict[str, Any] = {
+        key: ir.DenseI64ArrayAttr.get(part[0]) for key, part in parts.items()
+    }
+    attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([1, *map(len, operands)])
+    flat = itertools.chain(*operands)
+    replace(op, [emit("memref.reinterpret_cast", kind, base, *flat, **attributes)])
+
+
 def _align_to_lanes(access: ir.Operation, value: Value) -> None:
     # NumPy aligns an array to its scalars, and LLVM would assume the whole vector's size.
     if isinstance(value.type, ir.VectorType) and "alignment" not in access.attributes:
@@ -107,8 +166,6 @@ def _align_to_lanes(access: ir.Operation, value: Value) -> None:
 @register_pass("castir-check-lowered")
 def check_lowered(module: ir.Operation) -> None:
     """Report each kind of op that is not in the LLVM dialect, by name and line."""
-    if scalable := [t for t in types_in(module) if re.search(r"vector<[\dx]*\[", str(t))]:
-        raise PassError("scalable vectors are not supported", at=find_ops(module, [], scalable)[0])
     names = sorted(op_names(module))
     left = [name for name in names if not name.startswith(("llvm.", "builtin."))]
     lines = []

@@ -13,6 +13,7 @@ from castir.passes.execution.survey import (
     Function,
     Survey,
     Value,
+    address_of,
     ancestors,
     is_memref,
     static_bytes,
@@ -65,7 +66,7 @@ def _place_buffers(function: Function, aliases: Aliases) -> list[ir.Operation]:
             _check_size(op, size)
             buffer = _replace(op, "memref.alloc")
         with ir.InsertionPoint.after(buffer), buffer.location:
-            allocated = compare("ne", _address(buffer.result), 0)
+            allocated = compare("ne", address_of(buffer.result), 0)
             require(allocated, MemoryError, f"cannot allocate memory for a {kind}")
         if last_use is None or not fate.users:
             outliving.append(buffer)
@@ -102,10 +103,6 @@ def _stays_inside(op: ir.Operation, fate: Fate) -> bool:
     function = op.parent
     in_entry = function is not None and function.name == "func.func"
     return in_entry and op.block == op.block.region.blocks[0] and not (fate.returned or fate.freed)
-
-
-def _address(memref: Value) -> Value:
-    return emit("memref.extract_aligned_pointer_as_index", ir.IndexType.get(), memref)
 
 
 def _check_size(op: ir.Operation, known: int) -> None:
@@ -146,5 +143,5 @@ def _release_in_scopes(survey: Survey, function: Function, sources: list[ir.Oper
         for end in ends:
             with before(end):
                 for memref in filter(is_memref, end.operands):
-                    survey.call("castir_keep", [mark, _address(memref)])
+                    survey.call("castir_keep", [mark, address_of(memref)])
                 survey.call("castir_release", [mark])

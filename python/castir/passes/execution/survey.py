@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from mlir import ir
 
 from castir._native.rewrite import find_ops
-from castir.passes.emitting import create
+from castir.passes.emitting import create, emit
 from castir.passes.failures import source_position
 
 Value: TypeAlias = "ir.Value[Any]"
@@ -141,6 +141,11 @@ class Survey:
             with ir.InsertionPoint(self.module.regions[0].blocks[0]):
                 self.declared[name] = create("func.func", (), (), 1, **attributes).operation
         return create("func.call", results, operands, callee=ir.FlatSymbolRefAttr.get(name))
+
+
+def address_of(memref: Value) -> Value:
+    """Insert the op that gives the address of a memref's buffer, before any offset."""
+    return emit("memref.extract_aligned_pointer_as_index", ir.IndexType.get(), memref)
 
 
 def scalar_size(kind: ir.Type) -> int:

@@ -28,12 +28,13 @@ def vectorcall(c: Code, entry: Word, arguments: Word, count: Word, keywords: Wor
 def try_call(c: Code, target_address: Word, plan_address: Word, arguments: Word) -> Word:
     target, plan = Record(layout.TARGET, target_address), Record(Plan._fields, plan_address)
     slots = c.stack(plan.slot_bytes)
-    summary = Record(unbox.SUMMARY, c.stack(WORD * len(unbox.SUMMARY)))
-    summary.largest, summary.flags = 0, plan.decline_contiguous
+    summary = Record(layout.SUMMARY, c.stack(WORD * len(layout.SUMMARY)))
+    summary.largest, summary.flags, summary.has_unit_size = 0, plan.decline_contiguous, 0
     for index in c.range(0, plan.arguments):
         slot = plan_address + PLAN_BYTES + index * SLOT_BYTES
         c.give_if(c.call("castir_unbox", arguments[index], slot, slots, summary.address), _DECLINED)
     c.give_if(summary.flags & layout.C_CONTIGUOUS, _DECLINED)
+    c.give_if(summary.has_unit_size & plan.decline_unit_sizes, _DECLINED)
 
     frame = frames.open_frame(c)
     frame.foreign = plan.foreign

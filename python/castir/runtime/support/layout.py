@@ -32,6 +32,9 @@ UNRANKED = -1
 
 DESCRIPTOR = ("allocated", "aligned", "offset")  # The sizes and the strides follow.
 TARGET = ("plan", "fallback", "raise_fault", "owner")  # The items of an Entry's tuple.
+# What the arrays of a call have in common: the largest dimension, the flags of them all, and
+# whether any dynamic size is 1.
+SUMMARY = ("largest", "flags", "has_unit_size")
 
 
 class Plan(NamedTuple):
@@ -50,6 +53,7 @@ class Plan(NamedTuple):
     short_size: int = 0
     """The GIL is released if an array has a dimension above this."""
     decline_contiguous: int = 0
+    decline_unit_sizes: int = 0
 
 
 class Kind(enum.IntEnum):

@@ -4,8 +4,6 @@ from castir.runtime.support import layout
 from castir.runtime.support.emitter import WORD, Code, Record, Word
 from castir.runtime.support.layout import DYNAMIC, PACKED, Kind, Mismatch, Slot
 
-# What the arrays of a call have in common: the largest dimension, and the flags of them all.
-SUMMARY = ("largest", "flags")
 _SWAPPED = ord(">")  # The machines that MLIR's wheels run on are little-endian.
 
 
@@ -16,7 +14,7 @@ def unbox(c: Code, argument: Word, address: Word, slots: Word, summary: Word) ->
     with c.when(slot.kind < Kind.MEMREF):
         _unbox_scalar(c, argument, slot, place)
     _check_array(c, argument, slot)
-    return _describe_array(c, argument, slot, place, Record(SUMMARY, summary))
+    return _describe_array(c, argument, slot, place, Record(layout.SUMMARY, summary))
 
 
 def _unbox_scalar(c: Code, number: Word, slot: Record, place: Word) -> None:
@@ -152,6 +150,8 @@ def _describe_array(c: Code, array: Word, slot: Record, place: Word, summary: Re
         scattered.set(scattered.get() | ((stride.get() * size != distance) & (extent > 1)))
         sizes_out[axis], sizes_out[rank + axis] = extent, stride.get()
         count.set(count.get() * extent)
+        with c.when(extent == 1, rarely=True):
+            summary.has_unit_size |= wanted[0] == DYNAMIC
         summary.largest = (extent > summary.largest).select(extent, summary.largest)
 
     data, flags = array.load(layout.ARRAY_DATA), array.load(layout.ARRAY_FLAGS, 32)
