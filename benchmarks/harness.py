@@ -18,7 +18,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from timeit import Timer
 from typing import Any
 
@@ -90,14 +90,15 @@ def measure(comparison: Comparison) -> tuple[float, float]:
     best = [float("inf")] * 2
     try:
         for _ in range(comparison.rounds):
-            for index, (_, pipe) in enumerate(workers):
+            for index, (process, pipe) in enumerate(workers):
                 pipe.send(True)
+                if pipe not in wait([pipe, process.sentinel]):
+                    raise RuntimeError(f"a side of {comparison.name!r} has died")
                 best[index] = min(best[index], pipe.recv() / comparison.per)
                 time.sleep(0.002)  # Lets the threads of a pool go idle.
     finally:
-        for process, pipe in workers:
-            if process.is_alive():
-                pipe.send(False)
+        for process, _ in workers:
+            process.kill()
             process.join()
     return best[0], best[1]
 
@@ -112,7 +113,9 @@ def format_time(seconds: float) -> str:
 def main(comparisons: Callable[[], Iterable[Comparison]]) -> None:
     """Measure and print the comparisons of one file."""
     parser = argparse.ArgumentParser()
-    parser.add_argument("only", nargs="?", default="", help="measure the rows with this in the name")
+    parser.add_argument(
+        "only", nargs="?", default="", help="measure the rows with this in the name"
+    )
     parser.add_argument("--json", help="also write the rows to this file")
     arguments = parser.parse_args()
     rows = []

@@ -17,4 +17,4 @@ def _cast(attribute: ir.Attribute) -> Any:
 
 # Attribute casters share the table of type casters.
 for _typeid in (native.dense_typeid(), native.dense_array_typeid()):
-    ir.register_type_caster(_typeid, replace=True)(_cast)  # type: ignore[attr-defined]
+    ir.register_type_caster(_typeid, replace=True)(_cast)

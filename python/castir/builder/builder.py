@@ -1,16 +1,24 @@
 """`Builder`: makes a module, one function at a time."""
 
 import contextlib
+import weakref
 from collections.abc import Sequence
 from typing import Any, Self
 
 from mlir import ir
 
+from castir._native.values import take_body
 from castir.builder.annotations import resolve
 from castir.builder.functions import Function
 from castir.builder.scope import active, memo_of
 from castir.casters.context import Context
 from castir.errors import BuildError, entry_point
+
+
+def _keep_ops_with_context(module: ir.Module) -> None:
+    """Make `f.build().body.operations[0]` safe: an op holds its context but not its module."""
+    handle, attributes = module.operation._CAPIPtr, vars(module.context)
+    weakref.finalize(module, lambda: attributes.update(_ops=take_body(handle))).atexit = False
 
 
 class Builder:
@@ -30,15 +38,20 @@ class Builder:
 
     @entry_point
     def __init__(self, context: ir.Context | None = None) -> None:
+        current = ir.Context.current
+        is_shared = context is not None or isinstance(current, Context)
         if context is None:
-            current = ir.Context.current
             context = current if isinstance(current, Context) else Context()
         elif not isinstance(context, ir.Context):
             raise TypeError(f"expected an ir.Context, got {context!r:.80}")
         self.context: ir.Context = context
         self.module: ir.Module = ir.Module.create(memo_of(context).sites.locate())
+        if not is_shared:
+            _keep_ops_with_context(self.module)
+        self._default_location = self.module.operation.location
         self.functions: dict[str, Function] = {}
         self._instances: dict[Any, Any] = {}  # The specialisations of ct.funcs that it holds.
+        self._broadcasts = False  # Whether a dynamic size would broadcast if it were a static 1.
         self._entered: contextlib.ExitStack | None = None
 
     @entry_point
@@ -47,7 +60,7 @@ class Builder:
             raise BuildError("this Builder is open already")
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.context)
-            self._default_location = stack.enter_context(self.module.operation.location)
+            stack.enter_context(self._default_location)
             stack.callback(vars(active).update, builder=active.builder, function=active.function)
             active.builder, active.function = self, None
             self._entered = stack.pop_all()
@@ -104,7 +117,7 @@ class Builder:
 
     @entry_point
     def declare(self, name: str, *parameters: Any, results: Any = ()) -> Function:
-        """Add an external function, which `ct.compile` finds in a library or among its callbacks."""
+        """Add an external function, which `ct.compile` finds in a library or as a callback."""
         return self.function(name, *parameters, results=results, private=True)
 
     @entry_point

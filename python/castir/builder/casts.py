@@ -14,7 +14,6 @@ from castir.builder.scope import current_scope, make
 from castir.builder.values import (
     Array,
     Numeric,
-    Scalar,
     alias,
     describe,
     known_dtype,
@@ -36,7 +35,7 @@ def cast(value: Any, target: Any, *, checked: bool = False) -> Any:
     source = value._element
     if source is target:
         return value
-    if not isinstance(value, Scalar) and not value._is_register:
+    if isinstance(value, Array) and not value._is_register:
         return value._map(lambda element: cast(element, target), value)
     if source._operand in rules.WEAK and checked:
         if (number := literal_of(value)) is not None:
@@ -68,8 +67,8 @@ def conversion(source: Any, target: Any) -> Conversion:
     start, end = kind_of(source), kind_of(target)
     if "V" in (start, end):
         raise DTypeError(
-            f"cannot convert {describe(source)} to {describe(target)}: a storage format is made and "
-            "read by ct.pack and ct.unpack, or ct.quantize and ct.dequantize"
+            f"cannot convert {describe(source)} to {describe(target)}: a storage format is made "
+            "and read by ct.pack and ct.unpack, or ct.quantize and ct.dequantize"
         )
     if end == "b":
         return _same_bits(target) if start == "b" else lambda value: cast(value != 0, target)

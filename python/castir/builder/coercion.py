@@ -19,6 +19,7 @@ from castir.builder.values import (
     Shaped,
     alias,
     describe,
+    is_scalar_class,
     type_of_value,
 )
 
@@ -105,7 +106,7 @@ def common_type(first: Any, second: Any) -> Any:
         return first
     if isinstance(first, Shaped) and isinstance(second, Shaped):
         return _common_shaped(first, second)
-    if not isinstance(first, type) or not isinstance(second, type):
+    if not is_scalar_class(first) or not is_scalar_class(second):
         return None
     if first._operand is None or second._operand is None:
         unknown, other = (first, second) if first._operand is None else (second, first)

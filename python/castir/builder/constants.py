@@ -61,6 +61,7 @@ def literal(number: Any, element: Any, shaped: Shaped | None = None) -> Any:
     """
     scope = current_scope()
     kind = type(number)
+    key: tuple[Any, ...]
     if kind is int or (kind is float and (number > 0 or number < 0)):
         key = shaped or element, number
     else:  # 0.0 and -0.0 are equal, and NaNs are not.

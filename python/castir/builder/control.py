@@ -121,7 +121,7 @@ def cond(
             slot = Slot(meet(path, first, second), (first, second))
             return known.setdefault((id(first), id(second)), slot)
 
-        merged = zip_leaves(merge, *outcomes, "the result")
+        merged = zip_leaves(merge, outcomes[0], outcomes[1], "the result")
         slots = slots_of(merged)
         for side, inner in enumerate(scopes):
             with inner:

@@ -48,6 +48,8 @@ def plan_for(ufunc: Any, classes: tuple[Any, ...], is_operator: bool) -> Plan:
     is_python = is_operator and all(x in rules.WEAK for x in operands)
     if is_python:
         loop = rules.python_loop(ufunc, operands)
+    elif is_operator and name in ("negative", "positive") and kind_of(classes[0]) in "iu":
+        loop = rules.Loop(operands, operands)  # -int4(1) is an int4, though the ufunc gives int8.
     else:
         if name in rules.COMPARISONS and all(rules.rank(x) < 2 for x in operands):
             # NumPy compares a Python int exactly, whatever its size.
@@ -104,7 +106,11 @@ def _mapped(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
         any(isinstance(x, np.ndarray) for x in operands)
         and not any(isinstance(x, Vector) for x in operands)
     ):
-        return Tensor._map(function, *operands)
+        mapped = Tensor._map(function, *operands)
+        # As in NumPy, a result without dimensions is a scalar.
+        if isinstance(mapped, tuple):
+            return tuple(part if part.ndim else part[()] for part in mapped)
+        return mapped if mapped.ndim else mapped[()]
     return None
 
 
@@ -114,6 +120,7 @@ def apply(ufunc: Any, *operands: Any, is_operator: bool = False) -> Any:
     if (mapped := _mapped(functools.partial(apply, ufunc), operands)) is not None:
         return mapped
     name = ufunc.__name__
+    is_operator &= not any(isinstance(x, Array) for x in operands)
     if is_operator and name == "power" and type(operands[1]) is int and operands[1] < 0:
         if operands[0]._element._operand in (bool, int):
             operands = operands[0], float(operands[1])

@@ -1,6 +1,6 @@
 """One `func.func`: its signature, its body while that is open, and calls to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from castir.builder.memref import MemRef
 from castir.builder.mlir_types import DTYPE_ATTRIBUTE
 from castir.builder.scope import Scope, active, current_scope
 from castir.builder.tensor import Tensor
-from castir.builder.values import STRIDED, Shaped, describe, unknown_sign
+from castir.builder.values import STRIDED, Shaped, describe, is_scalar_class, unknown_sign
 from castir.errors import BuildError, entry_point
 
 
@@ -24,7 +24,7 @@ def _signature_attributes(value_type: Any) -> dict[str, ir.Attribute]:
     """Return what a function must record because the signless type does not say it."""
     attributes: dict[str, ir.Attribute] = {}
     element = _element(value_type)
-    kind = scalars.kind_of(element) if isinstance(element, type) else "V"
+    kind = scalars.kind_of(element) if is_scalar_class(element) else "V"
     if kind == "u" or (kind == "i" and scalars.bits_of(element) == 1):
         attributes[DTYPE_ATTRIBUTE] = ir.StringAttr.get(element.dtype.name)
     return attributes
@@ -63,6 +63,7 @@ class Function:
         self.name = name
         self.parameters = tuple(parameters)
         self.results = None if results is None else tuple(results)
+        self.on_end: dict[Callable[[ir.Operation], None], None] = {}  # Checks of the whole body.
         self._builder = builder
         self._names = parameter_names
         self._types = [value_type._mlir_type(builder.context) for value_type in parameters]
@@ -113,6 +114,8 @@ class Function:
             if exc_type is None:
                 if not self._scope.terminated and len(self.op.regions[0].blocks) == 1:
                     self._end_without_ret()
+                for check in self.on_end:
+                    check(self.op)
                 is_built = True
         finally:
             active.function = self._outer
@@ -141,7 +144,7 @@ class Function:
         if isinstance(value, np.ndarray):
             return Shaped(Tensor, _element(found), value.shape)
         element = _element(found)
-        if isinstance(element, type) and element._operand is None:
+        if is_scalar_class(element) and element._operand is None:
             # Without an attribute it reads as signed, which is suspect beside unsigned arguments.
             for other in map(_element, self.parameters):
                 if _signature_attributes(other) and scalars.bits_of(other) == element._bits:
@@ -152,9 +155,7 @@ class Function:
         """Return from the function."""
         scope = current_scope()
         if scope.block.owner.operation != self.op:
-            raise BuildError(
-                "ct.ret belongs in the function's own body; return the value from the loop or branch"
-            )
+            raise BuildError("ct.ret belongs in the function's own body, not in a loop or a branch")
         if self.results is None:
             self.results = tuple(map(self._result_type, values))
         if len(values) != len(self.results):

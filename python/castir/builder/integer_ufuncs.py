@@ -106,7 +106,7 @@ def power(x: Any, exponent: Any) -> Any:
 
 def every(condition: Any) -> Any:
     """Return a scalar condition, or the conjunction of a Vector's."""
-    return condition.all() if isinstance(condition, Array) else condition
+    return condition.all() if condition.ndim else condition
 
 
 def bitwise_count(x: Any) -> Any:

@@ -8,11 +8,11 @@ import numpy as np
 from mlir import ir
 
 from castir.bridge.constants import to_attr
-from castir.builder import rules, scalars, sizes
+from castir.builder import rules, scalars, sizes, views
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, operand
 from castir.builder.scope import current_scope, is_building, make
-from castir.builder.values import DYNAMIC, STRIDED, Array, Foreign, Shaped, typed
+from castir.builder.values import STRIDED, Array, Foreign, Shaped, typed
 from castir.errors import at_user_line, entry_point
 
 _index = scalars.index
@@ -72,7 +72,7 @@ class MemRef(Array):
         try:
             indices = self._indices(key)
             if indices is None:
-                view = _view(self, sizes.windows(self, key))
+                view = views.window(self, sizes.windows(self, key))
                 if view is not self:
                     view._origin = self, key
                 return view
@@ -117,16 +117,7 @@ class MemRef(Array):
     def transpose(self, *axes: Any) -> Any:
         """Return a view with the axes permuted, by default reversed."""
         given = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes
-        order = np.lib.array_utils.normalize_axis_tuple(given or range(self.ndim)[::-1], self.ndim)
-        if len(order) != self.ndim:
-            raise ValueError(f"the axes {given} do not match an array of {self.ndim} dimensions")
-        if order == tuple(range(self.ndim)):
-            return self
-        strides, offset = _layout(self)
-        dims = [self._dims[axis] for axis in order]
-        result = _strided_type(self, dims, [strides[axis] for axis in order], offset)
-        permutation = ir.AffineMapAttr.get(ir.AffineMap.get_permutation(list(order)))
-        return make(result, "memref.transpose", (self,), {"permutation": permutation})
+        return views.transposed(self, given or range(self.ndim)[::-1])
 
     @property
     def T(self) -> Any:
@@ -214,82 +205,3 @@ def constant_memref(array: Any) -> Any:
         top = ir.InsertionPoint.at_block_begin(module.regions[0].blocks[0])
         ir.Operation.create("memref.global", attributes=attributes, loc=scope.location(), ip=top)
     return make(shaped, "memref.get_global", (), {"name": ir.FlatSymbolRefAttr.get(name)})
-
-
-def _layout(source: MemRef) -> tuple[list[int | None], int | None]:
-    strides, offset = ir.MemRefType(source.type).get_strides_and_offset()
-    return [None if s == DYNAMIC else s for s in strides], None if offset == DYNAMIC else offset
-
-
-def _strided_type(
-    source: MemRef, dims: Sequence[int | None], strides: Sequence[int | None], offset: int | None
-) -> Shaped:
-    shaped = Shaped(MemRef, source._element, tuple(dims))
-    first, *rest = (DYNAMIC if part is None else part for part in (offset, *strides))
-    whole = ir.MemRefType(source.type)
-    exact = ir.MemRefType.get(
-        shaped.mlir_sizes,
-        whole.element_type,
-        ir.StridedLayoutAttr.get(first, rest),
-        whole.memory_space,
-    )
-    return Shaped(MemRef, source._element, shaped.dims, exact)
-
-
-def _times(first: int | None, second: int | None) -> int | None:
-    if 0 in (first, second):  # As MLIR's own inference has it.
-        return 0
-    return None if first is None or second is None else first * second
-
-
-def _view(source: MemRef, selected: Sequence[sizes.Window | None]) -> Any:
-    if any(window is None for window in selected):
-        return _with_new_axes(_view(source, [w for w in selected if w is not None]), selected)
-    cuts = [window for window in selected if window is not None]
-    if all(_is_whole(source, axis, cut) for axis, cut in enumerate(cuts)):
-        return source
-    strides, offset = _layout(source)
-    for start, stride in zip(
-        sizes.static_sizes([cut.offset for cut in cuts]), strides, strict=True
-    ):
-        moved = _times(start, stride)
-        offset = None if offset is None or moved is None else offset + moved
-    steps = sizes.static_sizes([cut.step for cut in cuts])
-    kept = [axis for axis, cut in enumerate(cuts) if cut.is_kept]
-    extents = [cuts[axis].size for axis in kept]
-    result = _strided_type(
-        source,
-        sizes.static_sizes(extents),
-        [_times(steps[axis], strides[axis]) for axis in kept],
-        offset,
-    )
-    operands, attributes, segments = sizes.slice_operands(cuts)
-    attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([1, *segments])
-    view = make(result, "memref.subview", (source, *operands), attributes)
-    return sizes.remember_sizes(view, extents)
-
-
-def _with_new_axes(source: MemRef, selected: Sequence[sizes.Window | None]) -> Any:
-    """Return a view of `source` with an axis of size 1 for each None in `selected`."""
-    scope, rank = current_scope(), source.ndim
-    whole = ir.MemRefType(source.type)
-    base_type = ir.MemRefType.get([], whole.element_type, memory_space=whole.memory_space)
-    result_types = [base_type, *[scope.type(_index)] * (1 + 2 * rank)]
-    _, offset, *rest = map(
-        typed, scope.emit("memref.extract_strided_metadata", result_types, [source]).results
-    )
-    old = iter(zip(source.shape, rest[rank:], strict=True))
-    axes = [(1, 1) if w is None else next(old) for w in selected if w is None or w.is_kept]
-    operands, attributes, segments = sizes.slice_operands([sizes.Window(0, *axis) for axis in axes])
-    attributes["static_offsets"] = ir.DenseI64ArrayAttr.get([DYNAMIC])
-    attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([1, 1, *segments[1:]])
-    extents, strides = zip(*axes, strict=True)
-    result = _strided_type(source, sizes.static_sizes(extents), sizes.static_sizes(strides), None)
-    view = make(result, "memref.reinterpret_cast", (source, offset, *operands), attributes)
-    return sizes.remember_sizes(view, extents)
-
-
-def _is_whole(source: MemRef, axis: int, cut: sizes.Window) -> bool:
-    whole = source._dims[axis] if source._dims[axis] is not None else source._sizes.get(axis)
-    same_size = cut.size is whole or (type(cut.size) is type(whole) is int and cut.size == whole)
-    return cut.is_kept and same_size and sizes.static_sizes([cut.offset, cut.step]) == (0, 1)

@@ -90,7 +90,7 @@ def _recorded_sign(plain: AnyValue) -> str | None:
     if not isinstance(plain, ir.BlockArgument):
         return None
     block = plain.owner
-    attributes = block.owner.attributes
+    attributes: Any = block.owner.attributes
     if "arg_attrs" not in attributes or block != block.region.blocks[0]:
         return None
     own = attributes["arg_attrs"][plain.arg_number]
@@ -115,7 +115,7 @@ def _cast(plain: AnyValue) -> Any:
         return value_type._wrap(plain, UPSTREAM)
     owner = plain.owner
     builder._locate(owner)
-    return value_type._wrap(plain, Watch(owner))
+    return value_type._wrap(plain, Watch(owner, keep=builder.module))
 
 
 def _install(_: Context) -> None:

@@ -125,7 +125,8 @@ def to_numpy(number: Any, d: DType) -> Any:
         number = int(number)
     elif type(number) is int and number.bit_length() > 63:
         number = float(number)
-    if is_python and d.bits >= 32 and abs(number) < 1e38:  # No warning to hold back, at some cost.
+    # Holding back a warning of overflow costs more than all the rest.
+    if type(number) in (int, float) and d.bits >= 32 and abs(number) < 1e38 and not d.is_complex:
         return d.numpy.type(number)
     with np.errstate(all="ignore"):
         return np.asarray(number).astype(d.numpy)[()]

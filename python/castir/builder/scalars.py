@@ -130,7 +130,7 @@ def bits_of(element: Any) -> int:
 
 
 def kind_of(element: Any) -> str:
-    """Return NumPy's kind letter for a scalar class: "?" if its sign is unknown, "V" for storage."""
+    """Return NumPy's kind letter for a scalar class: "?" for an unknown sign, "V" for storage."""
     if element._operand is None:
         return "?"
-    return element.dtype.kind if element.dtype.is_scalar else "V"  # type: ignore[no-any-return]
+    return element.dtype.kind if element.dtype.is_scalar else "V"

@@ -63,12 +63,13 @@ def memo_of(context: ir.Context) -> Memo:
 class Watch:
     """The scope of a value whose op the user can reach, and so may have moved or erased."""
 
-    __slots__ = ("owner", "seen")
+    __slots__ = ("keep", "owner", "seen")
     root = None
 
-    def __init__(self, owner: Any = None, seen: "Scope | None" = None) -> None:
+    def __init__(self, owner: Any = None, seen: "Scope | None" = None, keep: Any = None) -> None:
         self.owner = owner  # The handle that an erase would invalidate.
         self.seen = seen  # Where the value was last found to be visible.
+        self.keep = keep  # The module, which the value keeps alive.
 
 
 UPSTREAM = Watch()
@@ -189,7 +190,7 @@ class Scope(ir.InsertionPoint):
         if watch.owner is not None:
             watch.seen = self
         elif hasattr(value, "_scope"):
-            value._scope = self
+            value._scope, self.keep = self, self.keep or home.keep
 
     def emit(
         self,

@@ -13,17 +13,37 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from mlir import ir
 
+from castir.bridge.types import make_type
 from castir.builder import rules
 from castir.builder.scope import UPSTREAM, Watch, is_building
 from castir.casters.slots import AnyValue
 from castir.dtypes import DType, dtype
 from castir.errors import BuildError, entry_point
 
-_new, _init = ir.Value.__new__, ir.Value.__init__
+_new: Any = ir.Value.__new__
+_init: Any = ir.Value.__init__
 _owner = vars(ir.Value)["owner"].__get__
 
+if TYPE_CHECKING:
+    # Upstream's stub gives ir.Value an unknown base, so that a subclass would pass for any type.
 
-class Value(AnyValue):
+    class _Upstream:
+        @property
+        def type(self) -> Any: ...
+        @property
+        def context(self) -> ir.Context: ...
+        @property
+        def location(self) -> ir.Location: ...
+        @property
+        def uses(self) -> Iterator[ir.OpOperand]: ...
+        def get_name(self) -> str: ...
+        def replace_all_uses_with(self, other: Any, /) -> None: ...
+        def dump(self) -> None: ...
+else:
+    _Upstream = ir.Value
+
+
+class Value(_Upstream):
     """An `ir.Value` that castir has typed."""
 
     # `_literal` is set on constants, and `_is_alias` on a wrapper that a cast has made.
@@ -32,13 +52,18 @@ class Value(AnyValue):
     _literal: Any
     _is_alias: bool
 
+    def __init__(self, value: AnyValue) -> None:
+        """Wrap `value`, as a value caster's class does."""
+        _init(self, value)
+        self._scope = getattr(value, "_scope", UPSTREAM)
+
     @property
     def owner(self) -> Any:
         """The op that made the value, or the block whose argument it is."""
         owner = _owner(self)
         if not isinstance(owner, ir.Block):
             home = self._scope
-            self._scope = Watch(owner, home.seen if isinstance(home, Watch) else home)
+            self._scope = Watch(owner, home.seen if isinstance(home, Watch) else home, home.keep)
         return owner
 
     @property
@@ -62,7 +87,7 @@ class Value(AnyValue):
         return f"<{describe(type_of_value(self))} value>"
 
     @entry_point
-    def __bool__(self) -> NoReturn:
+    def __bool__(self) -> bool:
         raise BuildError(
             "the truth of an IR value is not known while building; use ct.cond or ct.where, "
             "or put this code in a ct.func, where if, while, and, or and not work on values"
@@ -130,9 +155,7 @@ class Scalar(Numeric):
 
     @classmethod
     def _mlir_type(cls, context: ir.Context) -> ir.Type:
-        from castir.bridge.types import to_mlir
-
-        return to_mlir(cls.dtype, signless=True, context=context)
+        return make_type(cls.dtype, True, context)
 
     @classmethod
     def _wrap(cls, plain: AnyValue, scope: Any) -> Any:
@@ -307,10 +330,8 @@ class Foreign:
     _operand = dtype
 
     def _mlir_type(self, context: ir.Context) -> ir.Type:
-        from castir.bridge.types import to_mlir
-
         if isinstance(self.type, DType):
-            return to_mlir(self.type, context=context)
+            return make_type(self.type, False, context)
         if self.type.context is not context:
             raise BuildError(f"the type {self.type} belongs to another context")
         return self.type
@@ -327,6 +348,11 @@ def type_of_value(value: AnyValue) -> Any:
     if isinstance(value, Array):
         return value._type
     return value._element if isinstance(value, Scalar) else Foreign(value.type)
+
+
+def is_scalar_class(value_type: Any) -> bool:
+    """Tell whether a value type is a scalar class."""
+    return isinstance(value_type, type) and hasattr(value_type, "_element")
 
 
 def describe(value_type: Any) -> str:

@@ -1,5 +1,7 @@
 """`Context`: an `ir.Context` with castir's dialect, its casters and a default location."""
 
+import atexit
+import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -72,3 +74,13 @@ class Context(ir.Context):
         self._depth -= 1
         if not self._depth:
             self._cache.clear()
+
+
+@atexit.register
+def _leave_contexts() -> None:
+    """Leave what a notebook has entered for good: the bindings abort if it is there at exit."""
+    while ir.Context.current is not None:
+        for kind in (ir.InsertionPoint, ir.Location, ir.Context):
+            # Only the kind that is on top of the stack can be left.
+            with contextlib.suppress(RuntimeError, ValueError, TypeError):
+                kind.__exit__(kind.current, None, None, None)  # type: ignore[arg-type]

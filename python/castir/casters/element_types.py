@@ -37,7 +37,7 @@ def _install(context: Context) -> None:
     if _installed:
         return
     # Some, such as f80, have no class to ask for a TypeID.
-    names = {d.mlir_name for d in SCALARS if not d.mlir_name.startswith("!")}
+    names = {d.mlir_name for d in SCALARS if d.mlir_name and not d.mlir_name.startswith("!")}
     typeids = {ir.Type.parse(name, context).typeid for name in (*names, "index", "vector<1xi8>")}
     for typeid in typeids:
         slot = type_slot(typeid)

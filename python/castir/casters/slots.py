@@ -17,7 +17,7 @@ from mlir import ir
 from castir.errors import is_internal
 
 if TYPE_CHECKING:
-    AnyValue: TypeAlias = ir.Value[Any]
+    AnyValue: TypeAlias = Any  # To type checkers, castir's values are no `ir.Value`s.
 else:
     AnyValue = ir.Value
 

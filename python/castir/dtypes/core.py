@@ -99,6 +99,11 @@ class DType(str):
 
         return dtype(description)
 
+    @property
+    def value(self) -> type[Any]:
+        """The NumPy scalar type, under the name that PyTACO programs use."""
+        return self.numpy.type
+
     def __repr__(self) -> str:
         return f"ct.dtype({self.name!r})"
 

@@ -4,6 +4,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import MethodType
 from typing import Any, NamedTuple, overload
 
@@ -48,6 +49,14 @@ def _as_argument(argument: Any) -> Any:
     return argument if array is None else array
 
 
+def _with_unit_sizes(declared: Any, value_type: Any, argument: Any) -> Any:
+    """Make the sizes of 1 static, unless the annotation has the sizes: only those broadcast."""
+    is_inferred = isinstance(value_type, Shaped) and not isinstance(declared, Shaped)
+    if not is_inferred or not isinstance(argument, np.ndarray):
+        return value_type
+    return replace(value_type, dims=tuple(1 if size == 1 else None for size in argument.shape))
+
+
 def _is_flat(returned: Any) -> bool:
     if type(returned) is tuple and len(returned) > 1:
         return all(isinstance(part, Slot) for part in returned)
@@ -68,7 +77,7 @@ class Jit(Entry, Picklable):
         functools.update_wrapper(self, func.__wrapped__)
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("_specialisations", "_recent", "_bound")
+        compiled = ("_specialisations", "_recent", "_bound", "_broadcasts")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -78,6 +87,7 @@ class Jit(Entry, Picklable):
         self._specialisations: dict[tuple[Any, ...], _Specialisation] = {}
         self._recent: tuple[tuple[CompiledFunction, tuple[type | None, ...], bool], ...] = ()
         self._bound: Callable[..., Any] = self._dispatch  # It takes every parameter by position.
+        self._broadcasts = False
         self._target = forward_to(self._call)
 
     @entry_point
@@ -116,13 +126,19 @@ class Jit(Entry, Picklable):
         return made if found.returned is None else restore(found.returned, made)
 
     def _specialise(self, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], _Specialisation]:
-        types, result = self._as_func.signature.specialise(arguments)
+        signature = self._as_func.signature
+        types, result = signature.specialise(arguments)
+        if self._broadcasts:
+            types = tuple(map(_with_unit_sizes, signature.declared, types, arguments))
         found = self._specialisations.get(types)
         if found is None or (found.snapshot and found.snapshot.change()):
             with Builder(Context()) as builder:
                 function, returned = self._as_func.instantiate(
                     builder, types, result, private=False
                 )
+            if builder._broadcasts and not self._broadcasts:
+                self._broadcasts = True
+                return self._specialise(arguments)
             library = compile(builder.module, **self._options)
             objects = [part.value for part in types if isinstance(part, Static)]
             found = self._specialisations[types] = _Specialisation(

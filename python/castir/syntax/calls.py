@@ -80,9 +80,9 @@ def _sum(iterable: Any, start: Any = 0) -> Any:
 
 
 def _length(sized: Any) -> Any:
-    if isinstance(sized, (Array, sequences.Counted)) and getattr(sized, "ndim", 1):
-        return sized.length if isinstance(sized, sequences.Counted) else sized.shape[0]
-    return len(sized)
+    if isinstance(sized, sequences.Counted):
+        return sized.length
+    return sized.shape[0] if isinstance(sized, Array) and sized.ndim else len(sized)
 
 
 def _scalar(value: Any) -> Any:

@@ -14,7 +14,7 @@ class Expressions(ast.NodeTransformer):
         self._first_parameter = first_parameter
 
     def test(self, node: ast.expr) -> ast.expr:
-        """Rewrite an expression of which only the truth matters, so its parts may differ in type."""
+        """Rewrite an expression of which only the truth matters; its parts may differ in type."""
         if isinstance(node, ast.BoolOp):
             return self._short_circuit(node, lambda part: call("truth", self.test(part)))
         return self.visit(node)  # type: ignore[no-any-return]

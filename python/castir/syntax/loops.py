@@ -58,7 +58,7 @@ class _Loop:
             with effects.region([self.body], self.variables.cells.values()):
                 self.body(*item)
         except flow.Raised:
-            return Named.fromkeys(carry, UNUSED)
+            return Named(dict.fromkeys(carry, UNUSED))
         after = self.variables.read(carry)
         self._lost = carry.keys() - after.keys()
         return Named({name: after.get(name, UNUSED) for name in carry})

@@ -22,21 +22,18 @@ class Picklable:
 
     def __reduce__(self) -> Any:
         module, name = self.__wrapped__.__module__, self.__wrapped__.__qualname__
-        if module != "__main__" and module in sys.modules and "<" not in name:
-            if (
-                functools.reduce(
-                    lambda o, n: getattr(o, n, None), name.split("."), sys.modules[module]
-                )
-                is self
-            ):
-                return pkgutil.resolve_name, (f"{module}:{name}",)
+        found: Any = None if module == "__main__" else sys.modules.get(module)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if found is self:
+            return pkgutil.resolve_name, (f"{module}:{name}",)
         if _state.is_nested:  # The state comes after the object, so a function may refer to itself.
             return type(self).__new__, (type(self),), self.__getstate__()
         import cloudpickle
 
         _state.is_nested = True
         try:
-            return _load, (cloudpickle.dumps(self),)
+            return _load, (cloudpickle.dumps(self),)  # type: ignore[no-untyped-call]
         finally:
             _state.is_nested = False
 

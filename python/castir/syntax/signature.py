@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from castir.builder.coercion import type_of_operand
 from castir.builder.constants import element_of, strong
 from castir.builder.memref import MemRef
 from castir.builder.tensor import Tensor
-from castir.builder.values import STRIDED, Array, Shaped, describe
+from castir.builder.values import STRIDED, Array, Shaped, describe, is_scalar_class
 from castir.errors import DTypeError
 
 
@@ -46,7 +46,7 @@ def _static(value: Any) -> Static:
             raise TypeError(f"got a {type(part).__name__}; pass an array or a tuple")
         if isinstance(part, (float, complex, np.generic)):
             return type(part), np.array(part).tobytes()
-        return type(part), (part if type(part).__hash__ else id(part))
+        return type(part), (part if isinstance(part, Hashable) else id(part))
 
     return Static(key(value), value)
 
@@ -159,7 +159,7 @@ def _parameter_type(declared: Any, argument: Any, bindings: dict[TypeVar, Any]) 
             declared = replace(declared, layout=given.layout)
         given = given.element
     if isinstance(element, TypeVar):
-        if not isinstance(given, type):
+        if not is_scalar_class(given):
             raise TypeError(f"expected a number, got {type(argument).__name__}")
         known = bindings.setdefault(element, given)
         merged = rules.merged(known._operand, given._operand)
