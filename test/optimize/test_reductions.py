@@ -1,5 +1,6 @@
 """Sums are accurate, extremes propagate NaN, and argmax finds the first."""
 
+import itertools
 import math
 
 import numpy as np
@@ -31,13 +32,17 @@ def test_long_sums(element, dtype):
     assert f(x[:0], zero + np.ones((), dtype)) == 1
 
 
-def test_a_maximum_propagates_nan():
-    f, start = reduction("maximumf", "f32"), np.array(-np.inf, np.float32)
-    for place in (0, 100, 998):
-        x = np.arange(999, dtype=np.float32)
-        assert f(x, start) == 998
-        x[place] = np.nan
-        assert np.isnan(f(x, start))
+@pytest.mark.parametrize(("element", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+@pytest.mark.parametrize(("op", "oracle"), [("maximumf", np.max), ("minimumf", np.min)])
+def test_extremes(op, oracle, element, dtype):
+    f, random = reduction(op, element), np.random.default_rng(0)
+    edges = np.array([0, 1e-40, 1, 7, np.inf, np.nan], dtype)
+    least_nan = (edges[-2:-1].view(f"i{edges.itemsize}") + 1).view(dtype)
+    edges = np.concatenate([edges, least_nan, -edges, -least_nan])
+    for usual, rare in itertools.product(edges, repeat=2):
+        x = np.full(200, usual)
+        x[random.integers(200)] = rare
+        np.testing.assert_array_equal(f(x, np.array(usual)), oracle(x))
 
 
 SEARCH = """

@@ -25,7 +25,7 @@ PREDICATES = {
 
 _MAX_TRACE = 16  # Keeps the time for a long chain of ops linear.
 _ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "tensor.empty", "tensor.generate"})
-_SAME_SHAPE = frozenset({"memref.cast", "tensor.cast"})
+_SAME_SHAPE = frozenset({"memref.cast", "tensor.cast", "bufferization.to_tensor"})
 _SLICES = frozenset({"memref.subview", "tensor.extract_slice"})
 
 

@@ -31,21 +31,20 @@ def insert_checks(module: ir.Operation) -> None:
     Run it before anything folds or fuses, and after `lower-affine`. It
     passes over an op with the attribute `castir.unchecked`, and all that is nested in one.
     """
-    exempt: dict[ir.Operation | None, bool] = {None: False}
-
-    def is_exempt(op: ir.Operation | None) -> bool:
-        if op is not None and op not in exempt:
-            exempt[op] = "castir.unchecked" in op.attributes or is_exempt(op.parent)
-        return exempt[op]
-
     for op in find_ops(module, [*RULES, "linalg.*"]):
         rule = RULES.get(op.name, check_operands)
-        if is_exempt(op) or (rule is check_operands and not len(op.regions)):
+        if _is_exempt(op) or (rule is check_operands and not len(op.regions)):
             continue
         parent = op.parent
         is_confined = parent is not None and parent.name in _CLOSED_REGIONS
         with ir.InsertionPoint(parent if parent and is_confined else op), op.location:
             rule(op)
+
+
+def _is_exempt(op: ir.Operation | None) -> bool:
+    while op is not None and "castir.unchecked" not in op.attributes:
+        op = op.parent
+    return op is not None
 
 
 @checks("func.func")

@@ -5,9 +5,10 @@ from typing import TypeAlias
 
 from mlir import ir
 
-from castir._native.transforms import defining_op
+from castir._native.transforms import defining_op, operands
 from castir.casters.slots import AnyValue
 from castir.passes.emitting import Condition, create, integer_type, materialize
+from castir.passes.reading import made_by
 
 Rule: TypeAlias = Callable[[ir.Operation], None]
 
@@ -35,6 +36,8 @@ def require(condition: Condition, error: type[Exception], message: str) -> None:
 
 def name_of(value: AnyValue, otherwise: str = "the array") -> str:
     """Return the name of an argument, for a message."""
+    if view := made_by(value, "bufferization.to_tensor"):
+        value = operands(view)[0]
     location = value.location
     return location.name_str if defining_op(value) is None and location.is_a_name() else otherwise
 

@@ -6,6 +6,7 @@ is broadcast. This one builds each fused op once, and repeats no arithmetic.
 
 import heapq
 from collections import defaultdict
+from collections.abc import Iterator
 
 from mlir import ir
 
@@ -28,20 +29,22 @@ from castir.passes.reading import DYNAMIC, made_by, results, static_shape
 _FREE = ("arith.constant", "arith.index_cast")
 
 
-def tensor_generics(module: ir.Operation) -> list[list[Generic]]:
-    """Return the generic ops on tensors, in runs within which one may move past the others."""
+def tensor_generics(module: ir.Operation) -> Iterator[list[Generic]]:
+    """Yield the generic ops on tensors, in runs within which one may move past the others.
+
+    Rewriting a run frees values that later ops read, so later runs come first.
+    """
     blocks = dict.fromkeys(op.block for op in find_ops(module, ["linalg.generic"]))
     # Such a tensor reads its memref when it is used, so no use may move past a write.
     sees_writes = bool(find_ops(module, ["bufferization.to_tensor", "bufferization.to_buffer"]))
-    runs: list[list[Generic]] = []
     for block in reversed(blocks):  # Inner ones first: rebuilding an op frees those in it.
-        runs.append([])
+        runs: list[list[Generic]] = [[]]
         for op in ops_in(block):
             if len(op.results) and (generic := Generic.read(op)):
                 runs[-1].append(generic)
             elif sees_writes and not _cannot_write(op):
                 runs.append([])
-    return runs
+        yield from reversed(runs)
 
 
 def _cannot_write(op: ir.Operation) -> bool:

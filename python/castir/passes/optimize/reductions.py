@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from mlir import ir
 
@@ -34,6 +34,8 @@ from castir.passes.reading import PREDICATES, Size, made_by, predicate
 _INTEGER = ("addi", "muli", "andi", "ori", "xori", "maxsi", "minsi", "maxui", "minui")
 _FLOAT = ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")
 COMMUTATIVE = tuple(f"arith.{name}" for name in _INTEGER + _FLOAT)
+_FLOAT_EXTREMES = ("arith.maximumf", "arith.minimumf")
+_MANTISSA_BITS = {"f32": 23, "f64": 52}
 
 # How many terms are added in plain vector lanes, or searched at once for the best.
 _CHUNK = 1024
@@ -56,6 +58,11 @@ def reduce_along(
     initial = [access.load(outer) for access in generic.outputs]
     if len(extents) == 1 and (best := _read_search(generic)):
         return _search(generic, best, *next(iter(extents.items())), outer, initial)
+    ranges: dict[int, tuple[Size, Size]] = {x: (0, extent) for x, extent in extents.items()}
+    extreme = generic.combiner(0, *_FLOAT_EXTREMES) if len(initial) == 1 else None
+    if extreme and generic.is_pure and -1 not in generic.varies_with(extreme[1]):
+        name, term = extreme[0].name, extreme[1]
+        return [_extreme(name, ranges, lambda at: generic.compute(term, {**outer, **at}), *initial)]
     for number in range(len(initial)):
         if found := generic.combiner(number, "arith.addf", "arith.mulf"):
             set_flags(found[0], "reassoc")
@@ -64,7 +71,6 @@ def reduce_along(
         indices = {**outer, **inner}
         return generic.inline([*(x.load(indices) for x in generic.inputs), *carried], indices)
 
-    ranges: dict[int, tuple[Size, Size]] = {x: (0, extent) for x, extent in extents.items()}
     count = math.prod(n if isinstance(n, int) else math.inf for n in extents.values())
     is_sum = all(generic.combiner(number, "arith.addf") for number in range(len(initial)))
     if count <= _CHUNK or not is_sum:
@@ -99,6 +105,34 @@ def _corrected(total: AnyValue, error: AnyValue) -> AnyValue:
     # The error is NaN once the total is not finite, and adding a zero could change a zero's sign.
     matters = compare_floats("one", error, float_constant(0.0, error.type))
     return materialize(select(matters, binary("arith.addf", total, error), total))
+
+
+def _extreme(
+    name: str,
+    ranges: Mapping[int, tuple[Size, Size]],
+    term: Callable[[Mapping[int, Size]], AnyValue],
+    initial: AnyValue,
+) -> AnyValue:
+    """Combine `initial` and each term by `name`, which is a maximum or a minimum."""
+    of_type = initial.type
+    if name not in _FLOAT_EXTREMES or str(of_type) not in _MANTISSA_BITS:
+        return nest(ranges, lambda at, best: [binary(name, best, term(at))], [initial])[0]
+    # LLVM vectorises this only on integers. So floats become integers that sort alike (or in
+    # reverse, for a minimum), and then the NaNs at the low end wrap round to the high end.
+    bits, nans = int(str(of_type)[1:]), 2 ** _MANTISSA_BITS[str(of_type)] - 1
+    reverse = -(name == "arith.minimumf")
+
+    def flip_negative(number: AnyValue) -> AnyValue:
+        sign = binary("arith.shrsi", number, bits - 1)
+        return binary("arith.xori", number, binary("arith.andi", sign, 2 ** (bits - 1) - 1))
+
+    def key(value: AnyValue) -> AnyValue:
+        ordered = flip_negative(emit("arith.bitcast", integer_type(bits), value))
+        return binary("arith.subi", binary("arith.xori", ordered, reverse), nans)
+
+    best = _extreme("arith.maxsi", ranges, lambda at: key(term(at)), key(initial))
+    ordered = binary("arith.xori", binary("arith.addi", best, nans), reverse)
+    return emit("arith.bitcast", of_type, flip_negative(ordered))
 
 
 def _read_search(generic: Generic) -> str | None:
@@ -138,7 +172,7 @@ def _search(
         return generic.compute(chosen_value, {**outer, along: index})
 
     def chunk(start: Size, stop: Size, best: AnyValue, where: AnyValue) -> list[AnyValue]:
-        (new,) = loop(start, stop, 1, lambda i, x: [binary(combine, x, value_at(i))], [best])
+        new = _extreme(combine, {along: (start, stop)}, lambda at: value_at(at[along]), best)
         if is_float:
             changed = compare_floats("une", new, best)
             improved = binary("arith.andi", changed, compare_floats("ord", best, best))

@@ -28,6 +28,12 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
         _run(module, "lower-affine")
     has_tensors = any(x.typeid == ir.RankedTensorType.static_typeid for x in types_in(module))
     if has_tensors:
+        from castir.passes.copies.loops import protect_loop_sizes
+        from castir.passes.copies.snapshots import elide_snapshots
+
+        protect_loop_sizes(module)
+        if "bufferization.alloc_tensor" in names:
+            elide_snapshots(module)
         _run(module, "convert-elementwise-to-linalg")
     for op in find_ops(module, ["linalg.softmax"]):
         generalize(op)
@@ -69,8 +75,10 @@ def lower_loops(module: ir.Operation, optimize: bool = True, target: str = "") -
     `target` names a row of `host.PROCESSORS`; the default is this machine's.
     """
     if optimize and _generalize(module):
+        from castir.passes.copies.forwarding import forward_copies
         from castir.passes.optimize.nests import lower_generics
 
+        forward_copies(module)
         lower_generics(module, target)
     if find_ops(module, ["linalg.*"]):
         _run(module, "convert-linalg-to-loops")
