@@ -187,6 +187,21 @@ def test_threads_keep_their_faults_apart(lib, monkeypatch):
     assert run_parallel(work, [(0,), (3,)] * 20) == [600_000, "fault"] * 20
 
 
+def test_threads_may_compile_first(run_python, tmp_path):
+    script = f"""
+    import sys
+    from concurrent.futures import ThreadPoolExecutor
+    import numpy as np
+    import castir as ct
+
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(4) as pool:
+        for lib in pool.map(ct.compile, [{KERNELS!r}] * 4):
+            assert lib.get(np.arange(3), 2) == 2
+    """
+    run_python(script, env={**os.environ, "CASTIR_CACHE_DIR": str(tmp_path / "cache")})
+
+
 def test_the_pool(monkeypatch):
     monkeypatch.setenv("CASTIR_NUM_THREADS", "2")
     barrier, ended = threading.Barrier(2, timeout=60), []

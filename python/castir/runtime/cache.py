@@ -9,8 +9,7 @@ import threading
 
 import numpy as np
 
-import castir
-from castir import _native
+from castir import _native, errors
 from castir._native import engine
 
 MAX_BYTES = 512 << 20
@@ -23,7 +22,7 @@ _DIGEST_BYTES = 32
 def _installation() -> bytes:
     """Describe all that shapes the code besides its source: castir's files, versions, the CPU."""
     paths = [str(_native.__file__)]
-    for folder, subfolders, names in os.walk(os.path.dirname(castir.__file__)):
+    for folder, subfolders, names in os.walk(os.path.dirname(errors.__file__)):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
         paths += (f"{folder}/{name}" for name in sorted(names) if name.endswith(".py"))
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]

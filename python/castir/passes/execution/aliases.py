@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from mlir import ir
 
-from castir.passes.execution.survey import Survey, Value, is_memref, referent
+from castir.casters.slots import AnyValue
+from castir.passes.execution.survey import Survey, is_memref, referent
 
 _READERS = {
     "affine.load",
@@ -57,17 +58,17 @@ class Aliases:
                 self.arguments[name] = fates
                 waiting.update(dict.fromkeys(survey.callers[name]))
 
-    def fate(self, memref: Value) -> Fate:
+    def fate(self, memref: AnyValue) -> Fate:
         """Return what may happen to the memory of `memref`."""
         fate = Fate()
-        seen: set[Value] = {ir.Value(memref)}
+        seen: set[AnyValue] = {ir.Value(memref)}
         waiting = list(seen)
         while waiting:
             value = waiting.pop()
             for use in value.uses:
                 user = use.owner.operation
                 fate.users.append(user)
-                views: Iterator[Value] = map(
+                views: Iterator[AnyValue] = map(
                     ir.Value, self._follow(value, user, use.operand_number, fate)
                 )
                 for view in views:
@@ -76,7 +77,9 @@ class Aliases:
                         waiting.append(view)
         return fate
 
-    def _follow(self, value: Value, op: ir.Operation, place: int, fate: Fate) -> Iterator[Value]:
+    def _follow(
+        self, value: AnyValue, op: ir.Operation, place: int, fate: Fate
+    ) -> Iterator[AnyValue]:
         """Record in `fate` what `op` does to its operand, and yield the views that it makes."""
         name = op.name
         if name in _READERS or (name == "memref.copy" and place == 0):
@@ -102,7 +105,7 @@ class Aliases:
                 fate.escapes |= stored or not name.startswith(_WRITING_DIALECTS)
             yield from views
 
-    def _follow_call(self, call: ir.Operation, place: int, fate: Fate) -> Iterator[Value]:
+    def _follow_call(self, call: ir.Operation, place: int, fate: Fate) -> Iterator[AnyValue]:
         callee = referent(call)
         if callee in self.arguments:
             inner = self.arguments[callee].get(place, Fate())
@@ -115,7 +118,7 @@ class Aliases:
             yield from filter(is_memref, call.results)
 
 
-def _destinations(value: Value, op: ir.Operation, place: int) -> list[Value]:
+def _destinations(value: AnyValue, op: ir.Operation, place: int) -> list[AnyValue]:
     """Return where control flow may take an operand of `op`."""
     if op.name == "scf.for":
         place -= 3  # The bounds and the step come first.

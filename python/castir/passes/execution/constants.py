@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from mlir import ir
 
+from castir.casters.slots import AnyValue
 from castir.passes.emitting import before, compare, subtract
 from castir.passes.execution.aliases import Aliases
 from castir.passes.execution.faults import require
 from castir.passes.execution.survey import (
     Survey,
-    Value,
     address_of,
     referent,
     static_bytes,
@@ -48,7 +48,7 @@ def guard_constants(survey: Survey, callbacks: Collection[str]) -> dict[str, set
     callback.
     """
     globals_ = top_level(survey.module, "memref.global")
-    waiting: list[tuple[str, Value, ir.Operation]] = [
+    waiting: list[tuple[str, AnyValue, ir.Operation]] = [
         (function.name, op.result, op)
         for function in survey.defined.values()
         for op in function.find("memref.get_global")
@@ -58,7 +58,7 @@ def guard_constants(survey: Survey, callbacks: Collection[str]) -> dict[str, set
         return {}
     aliases = Aliases(survey)
     views: dict[str, set[int]] = defaultdict(set)
-    seen: set[tuple[Value, str]] = set()
+    seen: set[tuple[AnyValue, str]] = set()
     writes: dict[tuple[ir.Operation, int, str], ir.Operation] = {}
     while waiting:
         name, value, getter = waiting.pop()
@@ -102,7 +102,7 @@ def guard_constants(survey: Survey, callbacks: Collection[str]) -> dict[str, set
     return views
 
 
-def _require_outside(target: Value, getter: ir.Operation) -> None:
+def _require_outside(target: AnyValue, getter: ir.Operation) -> None:
     kind = ir.MemRefType(getter.result.type)
     constant = getter.clone().result
     distance = subtract(address_of(target), address_of(constant))

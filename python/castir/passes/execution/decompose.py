@@ -7,8 +7,8 @@ from mlir import ir
 
 from castir._native.rewrite import find_ops, generalize
 from castir._native.transforms import op_names
+from castir.casters.slots import AnyValue
 from castir.passes.emitting import before, create, emit, integer_type, loop, replace, shape_of
-from castir.passes.execution.survey import Value
 from castir.passes.failures import PassError
 from castir.passes.manager import register_pass
 from castir.passes.reading import Size
@@ -37,7 +37,7 @@ _SCRIPTS = {
 }
 
 
-def _generate(kind: Any, sizes: list[Size], element: Callable[..., Value]) -> Value:
+def _generate(kind: Any, sizes: list[Size], element: Callable[..., AnyValue]) -> AnyValue:
     dynamic = [size for size, static in zip(sizes, kind.shape, strict=True) if static < 0]
     op = create("tensor.generate", [kind], dynamic, regions=1)
     body = op.regions[0].blocks.append(*[ir.IndexType.get()] * kind.rank)
@@ -46,11 +46,11 @@ def _generate(kind: Any, sizes: list[Size], element: Callable[..., Value]) -> Va
     return op.result
 
 
-def _extract(tensor: Value, indices: Sequence[Size]) -> Value:
+def _extract(tensor: AnyValue, indices: Sequence[Size]) -> AnyValue:
     return emit("tensor.extract", ir.ShapedType(tensor.type).element_type, tensor, *indices)
 
 
-def _resign(x: Value, kind: ir.Type) -> Value:
+def _resign(x: AnyValue, kind: ir.Type) -> AnyValue:
     same = str(x.type) == str(kind)
     return x if same else emit("builtin.unrealized_conversion_cast", kind, x)
 
@@ -59,12 +59,12 @@ def _signless(kind: ir.Type) -> ir.Type:
     return integer_type(kind.width) if isinstance(kind, ir.IntegerType) else kind
 
 
-def _bitcast(op: ir.Operation) -> Value:
+def _bitcast(op: ir.Operation) -> AnyValue:
     source, kind = op.operands[0], op.result.type
     if not (kind.has_rank and source.type.has_rank):
         raise PassError("tensor.bitcast needs ranked tensors", at=op)
 
-    def element(*indices: Value) -> Value:
+    def element(*indices: AnyValue) -> AnyValue:
         x = _extract(source, indices)
         bits = emit("arith.bitcast", _signless(kind.element_type), _resign(x, _signless(x.type)))
         return _resign(bits, kind.element_type)
@@ -73,7 +73,7 @@ def _bitcast(op: ir.Operation) -> Value:
 
 
 def _addressed(
-    op: ir.Operation, whole: Value, indices: Value, position: Sequence[Value]
+    op: ir.Operation, whole: AnyValue, indices: AnyValue, position: Sequence[AnyValue]
 ) -> list[Size]:
     """Return the place in `whole` of the element at `position` among the slices of an op."""
     axes = list(ir.DenseI64ArrayAttr(op.attributes[f"{op.name.removeprefix('tensor.')}_dims"]))
@@ -88,7 +88,7 @@ def _addressed(
     return inner
 
 
-def _gather(op: ir.Operation) -> Value:
+def _gather(op: ir.Operation) -> AnyValue:
     source, indices = op.operands
     kind, axes = op.result.type, list(ir.DenseI64ArrayAttr(op.attributes["gather_dims"]))
     sizes = shape_of(indices)[:-1]
@@ -98,11 +98,11 @@ def _gather(op: ir.Operation) -> Value:
     return _generate(kind, sizes, lambda *at: _extract(source, _addressed(op, source, indices, at)))
 
 
-def _scatter(op: ir.Operation) -> Value:
+def _scatter(op: ir.Operation) -> AnyValue:
     source, target, indices = op.operands
     sizes = shape_of(source)
 
-    def insert(tensor: Value, *at: Value) -> list[Value]:
+    def insert(tensor: AnyValue, *at: AnyValue) -> list[AnyValue]:
         if len(at) < len(sizes):
             return loop(0, sizes[len(at)], 1, lambda i, t: insert(t, *at, i), [tensor])
         place = _addressed(op, target, indices, at)

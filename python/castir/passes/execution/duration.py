@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from castir.passes.execution.survey import Function, Survey, Value, ancestors
+from castir.casters.slots import AnyValue
+from castir.passes.execution.survey import Function, Survey, ancestors
 
 NEVER_SHORT = -1
 _ANY_SIZE = 2**62
@@ -77,7 +78,7 @@ def short_sizes(survey: Survey, callbacks: Collection[str]) -> dict[str, int]:
 class _Estimator:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.known: dict[Value, _Bound] = {}
+        self.known: dict[AnyValue, _Bound] = {}
 
     def work(self) -> _Bound:
         return _sum(self.cost(op) for op in self.function.find(*_COUNTED))
@@ -95,13 +96,13 @@ class _Estimator:
     def span(self, loop: ir.Operation, depth: int) -> _Bound:
         return _sum(self.bound(loop.operands[index], depth) for index in (0, 1))
 
-    def bound(self, value: Value, depth: int) -> _Bound:
+    def bound(self, value: AnyValue, depth: int) -> _Bound:
         value = ir.Value(value)
         if value not in self.known:
             self.known[value] = _UNKNOWN if depth > _DEEPEST else self.derive(value, depth + 1)
         return self.known[value]
 
-    def derive(self, value: Value, depth: int) -> _Bound:
+    def derive(self, value: AnyValue, depth: int) -> _Bound:
         owner = value.owner
         if isinstance(owner, ir.Block):
             parent = owner.owner.operation

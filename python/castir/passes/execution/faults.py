@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from mlir import ir
 
+from castir.casters.slots import AnyValue
 from castir.passes.emitting import Condition, add, before, constant, create, replace
-from castir.passes.execution.survey import Function, Survey, Value, function_type, referent
+from castir.passes.execution.survey import Function, Survey, function_type, referent
 from castir.passes.failures import PassError, source_position
 from castir.passes.manager import register_pass
 
@@ -43,7 +44,7 @@ def lower_faults(module: ir.Operation) -> None:
     survey = Survey(module)
     numbers = {fault: number for number, fault in enumerate(read_faults(module))}
 
-    def number(error: str, message: str, function: str, location: ir.Location) -> Value:
+    def number(error: str, message: str, function: str, location: ir.Location) -> AnyValue:
         file, line, _ = source_position(location) or ("", 0, 0)
         return constant(
             numbers.setdefault(Fault(error, message, function, file, line), len(numbers))
@@ -66,7 +67,7 @@ def lower_faults(module: ir.Operation) -> None:
         module.attributes[_TABLE] = ir.ArrayAttr.get([ir.ArrayAttr.get(row) for row in rows])
 
 
-def _guard_stack(survey: Survey, function: Function, recursive: set[str], fault: Value) -> None:
+def _guard_stack(survey: Survey, function: Function, recursive: set[str], fault: AnyValue) -> None:
     """Have `function` take the stack's limit as an argument, since looking it up is slow."""
     index, old_type = ir.IndexType.get(), function_type(function.op)
     limit = function.entry.add_argument(index, function.op.location)
@@ -97,7 +98,7 @@ def _guard_stack(survey: Survey, function: Function, recursive: set[str], fault:
     attributes["sym_visibility"] = ir.StringAttr.get("private")
 
 
-def _call_guarded(name: str, operands: list[Any], types: list[ir.Type]) -> list[Value]:
+def _call_guarded(name: str, operands: list[Any], types: list[ir.Type]) -> list[AnyValue]:
     callee = ir.FlatSymbolRefAttr.get(_GUARDED + name)
     return list(create("func.call", types, operands, callee=callee).results)
 

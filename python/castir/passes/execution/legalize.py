@@ -8,9 +8,9 @@ from mlir import ir
 
 from castir._native.rewrite import find_ops, types_in
 from castir._native.transforms import op_names
+from castir.casters.slots import AnyValue
 from castir.passes.emitting import before, create, emit, loop, multiply, replace, size_of
 from castir.passes.execution.survey import (
-    Value,
     function_type,
     has_body,
     is_public,
@@ -20,7 +20,7 @@ from castir.passes.execution.survey import (
 )
 from castir.passes.failures import PassError
 from castir.passes.manager import Runner, plan, register_pass
-from castir.passes.reading import Size, mixed, reassociation
+from castir.passes.reading import Size, mixed, reassociation, results
 
 _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
@@ -113,7 +113,7 @@ def _lower_copy(copy: ir.Operation) -> None:
         return
     sizes = [size_of(source, axis) for axis in range(kinds[0].rank)]
 
-    def copy_part(*indices: Value) -> None:
+    def copy_part(*indices: AnyValue) -> None:
         if len(indices) < len(sizes):
             loop(0, sizes[len(indices)], 1, lambda index: copy_part(*indices, index))
         else:
@@ -133,12 +133,12 @@ def _lower_expansion(op: ir.Operation) -> None:
     sizes = mixed(op.attributes["static_output_shape"], dynamic)
     base_type = ir.MemRefType.get([], kind.element_type, memory_space=kind.memory_space)
     types = [base_type, *[ir.IndexType.get()] * (1 + 2 * len(groups))]
-    base, offset, *metadata = create("memref.extract_strided_metadata", types, [source]).results
+    base, offset, *metadata = results(create("memref.extract_strided_metadata", types, [source]))
     strides: list[Size] = []
     for group, stride in zip(groups, metadata[len(groups) :], strict=True):
         strides += (functools.reduce(multiply, sizes[a + 1 : group[-1] + 1], stride) for a in group)
     static_strides, static_offset = kind.get_strides_and_offset()
-    parts = {
+    parts: dict[str, tuple[list[int], list[Size]]] = {
         "static_offsets": ([static_offset], [offset]),
         "static_sizes": (kind.shape, sizes),
         "static_strides": (static_strides, strides),
@@ -156,7 +156,7 @@ def _lower_expansion(op: ir.Operation) -> None:
     replace(op, [emit("memref.reinterpret_cast", kind, base, *flat, **attributes)])
 
 
-def _align_to_lanes(access: ir.Operation, value: Value) -> None:
+def _align_to_lanes(access: ir.Operation, value: AnyValue) -> None:
     # NumPy aligns an array to its scalars, and LLVM would assume the whole vector's size.
     if isinstance(value.type, ir.VectorType) and "alignment" not in access.attributes:
         size = scalar_size(ir.VectorType(value.type).element_type)

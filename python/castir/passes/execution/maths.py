@@ -4,8 +4,9 @@ import math
 
 from mlir import ir
 
+from castir.casters.slots import AnyValue
 from castir.passes.emitting import before, create, emit, replace
-from castir.passes.execution.survey import Survey, Value, scalar_size
+from castir.passes.execution.survey import Survey, scalar_size
 from castir.passes.manager import Runner, plan, register_pass
 
 # LLVM has no intrinsic for these. Upstream's expm1 is `exp(x) - 1`, which is all error near zero.
@@ -30,13 +31,13 @@ def lower_maths(module: ir.Operation) -> None:
             replace(op, [_real(survey, op.name.removeprefix("math."), op.operands[0])])
 
 
-def _call(survey: Survey, name: str, operands: list[Value], result: ir.Type) -> Value:
+def _call(survey: Survey, name: str, operands: list[AnyValue], result: ir.Type) -> AnyValue:
     value = survey.call(name, operands, result).result
     survey.declared[name].attributes["llvm.readnone"] = ir.UnitAttr.get()
     return value
 
 
-def _resize(x: Value, kind: ir.Type) -> Value:
+def _resize(x: AnyValue, kind: ir.Type) -> AnyValue:
     if str(x.type) == str(kind):
         return x
     return emit(
@@ -44,7 +45,7 @@ def _resize(x: Value, kind: ir.Type) -> Value:
     )
 
 
-def _real(survey: Survey, name: str, x: Value) -> Value:
+def _real(survey: Survey, name: str, x: AnyValue) -> AnyValue:
     kind = x.type
     if isinstance(kind, ir.VectorType):
         lanes = create("vector.to_elements", [kind.element_type] * math.prod(kind.shape), [x])
@@ -55,7 +56,7 @@ def _real(survey: Survey, name: str, x: Value) -> Value:
     return _call(survey, name + _SUFFIXES[str(kind)], [x], kind)
 
 
-def _complex(survey: Survey, op: ir.Operation) -> Value:
+def _complex(survey: Survey, op: ir.Operation) -> AnyValue:
     """Compute in float64: C passes only those complex numbers as LLVM passes their two parts."""
     f64, kind = ir.F64Type.get(), op.result.type
     part = ir.ComplexType(op.operands[0].type).element_type

@@ -6,13 +6,13 @@ So this pass needs no ownership analysis to be safe: it only has memory come bac
 
 from mlir import ir
 
+from castir.casters.slots import AnyValue
 from castir.passes.emitting import before, compare, create, emit, integer_type
 from castir.passes.execution.aliases import Aliases, Fate
 from castir.passes.execution.faults import require
 from castir.passes.execution.survey import (
     Function,
     Survey,
-    Value,
     address_of,
     ancestors,
     is_memref,
@@ -112,7 +112,7 @@ def _check_size(op: ir.Operation, known: int) -> None:
         return
     f64, i64 = ir.F64Type.get(), integer_type(64)
 
-    def number(value: float) -> Value:
+    def number(value: float) -> AnyValue:
         return emit("arith.constant", f64, value=ir.FloatAttr.get(f64, value))
 
     # In floats, the product cannot wrap round.

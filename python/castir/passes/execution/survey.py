@@ -3,15 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
 
 from mlir import ir
 
 from castir._native.rewrite import find_ops
+from castir.casters.slots import AnyValue
 from castir.passes.emitting import create, emit
 from castir.passes.failures import source_position
-
-Value: TypeAlias = "ir.Value[Any]"
 
 
 def where(op: ir.Operation) -> str:
@@ -49,7 +47,7 @@ def has_body(op: ir.Operation) -> bool:
     return len(op.regions[0].blocks) > 0
 
 
-def is_memref(value: Value) -> bool:
+def is_memref(value: AnyValue) -> bool:
     """Tell whether `value` is a memref, ranked or not."""
     kind = value.type
     return isinstance(kind, ir.MemRefType | ir.UnrankedMemRefType)
@@ -129,7 +127,7 @@ class Survey:
                     ended.append(caller)
         return {name for name, count in open_calls.items() if count}
 
-    def call(self, name: str, operands: Sequence[Value], *results: ir.Type) -> ir.Operation:
+    def call(self, name: str, operands: Sequence[AnyValue], *results: ir.Type) -> ir.Operation:
         """Call an external function at the insertion point, and declare it if need be."""
         if name not in self.declared:
             signature = ir.FunctionType.get([value.type for value in operands], list(results))
@@ -143,7 +141,7 @@ class Survey:
         return create("func.call", results, operands, callee=ir.FlatSymbolRefAttr.get(name))
 
 
-def address_of(memref: Value) -> Value:
+def address_of(memref: AnyValue) -> AnyValue:
     """Insert the op that gives the address of a memref's buffer, before any offset."""
     return emit("memref.extract_aligned_pointer_as_index", ir.IndexType.get(), memref)
 
