@@ -60,8 +60,8 @@ def _signless(kind: ir.Type) -> ir.Type:
 
 
 def _bitcast(op: ir.Operation) -> AnyValue:
-    source, kind = op.operands[0], op.result.type
-    if not (kind.has_rank and source.type.has_rank):
+    source, kind = op.operands[0], ir.ShapedType(op.result.type)
+    if not (kind.has_rank and ir.ShapedType(source.type).has_rank):
         raise PassError("tensor.bitcast needs ranked tensors", at=op)
 
     def element(*indices: AnyValue) -> AnyValue:
@@ -90,9 +90,12 @@ def _addressed(
 
 def _gather(op: ir.Operation) -> AnyValue:
     source, indices = op.operands
-    kind, axes = op.result.type, list(ir.DenseI64ArrayAttr(op.attributes["gather_dims"]))
+    kind, axes = (
+        ir.ShapedType(op.result.type),
+        list(ir.DenseI64ArrayAttr(op.attributes["gather_dims"])),
+    )
     sizes = shape_of(indices)[:-1]
-    keeps_axes = kind.rank == len(sizes) + source.type.rank
+    keeps_axes = kind.rank == len(sizes) + ir.ShapedType(source.type).rank
     for axis, size in enumerate(shape_of(source)):
         sizes += [1] * keeps_axes if axis in axes else [size]
     return _generate(kind, sizes, lambda *at: _extract(source, _addressed(op, source, indices, at)))
