@@ -1,6 +1,6 @@
 """Runs the benchmarks, and rewrites the table and the chart of docs/performance.md.
 
-`run.py calls sparse` measures only those files, and keeps the other figures as they were last measured.
+`run.py calls sparse` measures only those files, and keeps the other figures.
 """
 
 import json

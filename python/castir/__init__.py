@@ -17,6 +17,7 @@ if _typing.TYPE_CHECKING:
     from castir.casters import *
     from castir.define import *
     from castir.dialect import *
+    from castir.drawing import *
     from castir.passes import *
     from castir.runtime import *
     from castir.syntax import *
@@ -30,6 +31,7 @@ _STAGES = (
     ("define",),
     ("runtime",),
     ("arrays",),
+    ("drawing",),
 )
 _SUBPACKAGES = ("taco", "testing")
 

@@ -223,7 +223,7 @@ def test_an_op_outlives_its_module(run_python):
 def test_function_mistakes(raises_at):
     with ct.Builder() as b:
         with (
-            pytest.raises(ct.BuildError, match=r"without ct\.ret"),
+            pytest.raises(ct.BuildError, match="ends without"),
             b.function("f", results=ct.f32),
         ):
             pass

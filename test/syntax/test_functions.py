@@ -102,6 +102,14 @@ def test_broadcast_arrays_are_read_but_not_written():
         scale(ones[None])
 
 
+def test_sizes_of_one_broadcast_whatever_ran_before(agrees):
+    add = ct.jit(lambda x, y: x + y)
+    for shapes in [((2, 3), (2, 3)), ((2, 3), (1, 3)), ((2, 1), (1, 3)), ((2, 3), (2, 3))] * 2:
+        agrees(add, *(np.arange(np.prod(shape)).reshape(shape) for shape in shapes))
+    with pytest.raises(ValueError):
+        add(np.ones((2, 3), int), np.ones((3, 3), int))
+
+
 def test_each_specialisation_is_traced_once(assert_same):
     traced = []
 
@@ -172,8 +180,7 @@ def test_several_functions_in_one_module():
 
 def test_external_functions():
     @ct.func
-    def report(x: ct.f64) -> ct.f64:
-        """Provided by the caller."""
+    def report(x: ct.f64) -> ct.f64: ...
 
     seen = []
 

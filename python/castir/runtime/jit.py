@@ -16,6 +16,7 @@ from castir.builder.carry import Slot, leaves
 from castir.builder.functions import Function
 from castir.builder.values import STRIDED, Shaped
 from castir.casters.context import Context
+from castir.casters.notebook import highlight
 from castir.errors import at_user_line, entry_point
 from castir.runtime.compiler import compile
 from castir.runtime.entry import Entry, fast_calls, forward_to
@@ -33,6 +34,7 @@ _KEPT = 1024
 class _Specialisation(NamedTuple):
     library: Library
     function: CompiledFunction
+    result: Any  # What the return annotation says for these types.
     returned: Any  # The structure of the results, or None if the function gives it by itself.
     # Objects among the arguments, such as `self`: the code has their attributes as constants.
     snapshot: Snapshot | None
@@ -144,6 +146,7 @@ class Jit(Entry, Picklable):
             found = self._specialisations[types] = _Specialisation(
                 library,
                 library[function.name],
+                result,
                 None if _is_flat(returned) else returned,
                 Snapshot(objects) if objects else None,
             )
@@ -170,7 +173,7 @@ class Jit(Entry, Picklable):
 
         def chain(last: Callable[..., Any]) -> Entry:
             for function, exact, is_strided in reversed(self._recent):
-                last = Entry.of(function.target(last, exact, is_strided))
+                last = Entry.of(function.target(last, exact, is_strided, self._broadcasts))
             return last  # type: ignore[return-value]
 
         self._bound = chain(self._dispatch)
@@ -179,6 +182,16 @@ class Jit(Entry, Picklable):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
+
+    def _repr_html_(self) -> str | None:
+        """Show the IR in a notebook: of the latest specialisation, if there is one."""
+        if not self._specialisations:
+            return self._as_func._repr_html_()
+        with Builder() as builder:
+            types = next(reversed(self._specialisations))
+            result = self._specialisations[types].result
+            self._as_func.instantiate(builder, types, result, private=False)
+        return highlight(builder.module.operation)
 
     def __repr__(self) -> str:
         return f"<ct.jit {self.__wrapped__.__qualname__}>"

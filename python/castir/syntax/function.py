@@ -21,15 +21,16 @@ from typing import (
 from mlir import ir
 
 from castir.builder.builder import Builder
-from castir.builder.carry import UNUSED, Slot, fill, zip_leaves
+from castir.builder.carry import UNUSED, Slot, fill, leaves, zip_leaves
 from castir.builder.functions import Function
 from castir.builder.locations import file_location
 from castir.builder.scope import active, current_scope, is_building
+from castir.casters.notebook import highlight
 from castir.errors import BuildError, entry_point, is_internal
 from castir.syntax import effects, flow, results
 from castir.syntax.pickling import Picklable
 from castir.syntax.rewriting import rewrite
-from castir.syntax.signature import Signature, Static, dynamic_parts
+from castir.syntax.signature import Signature, Static, dynamic_parts, is_open
 from castir.syntax.source import find_definition, read_lines
 from castir.syntax.variables import traced_call
 
@@ -192,6 +193,11 @@ class Func(Picklable, Generic[_P, _R]):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
+
+    def _repr_html_(self) -> str | None:
+        """Show the IR in a notebook, unless the function is generic."""
+        is_generic = any(is_open(declared) for declared in leaves(self.signature.declared))
+        return None if is_generic else highlight(self.build().operation)
 
     def __repr__(self) -> str:
         return f"<ct.func {self.__wrapped__.__qualname__}>"

@@ -8,17 +8,13 @@ from castir.builder.carry import leaves
 from castir.builder.coercion import coerce
 from castir.builder.functions import with_layout_of
 from castir.builder.scope import is_building
-from castir.builder.values import Array, Foreign, Shaped, describe
-from castir.syntax.signature import ABSENT, Static
-
-
-def _is_container(declared: Any) -> bool:
-    return isinstance(declared, type) and issubclass(declared, Array)
+from castir.builder.values import Foreign, Shaped, describe
+from castir.syntax.signature import ABSENT, Static, is_container, is_open
 
 
 def is_whole(declared: Any) -> bool:
     """Tell whether an annotation says all there is to know about the results."""
-    return not any(leaf is ABSENT or _is_container(leaf) for leaf in leaves(declared))
+    return not any(map(is_open, leaves(declared)))
 
 
 def convert(value: Any, declared: Any) -> Any:
@@ -37,7 +33,7 @@ def convert(value: Any, declared: Any) -> Any:
         raise TypeError(
             f"the function is declared to return {describe(declared)}, but may return None"
         )
-    if _is_container(declared):
+    if is_container(declared):
         return declared(value)
     if is_building():
         return coerce(value, with_layout_of(declared, value))

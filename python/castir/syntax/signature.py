@@ -59,12 +59,23 @@ def _declared(annotation: Any) -> Any:
         return _declared(typing.get_args(annotation)[0])
     if typing.get_origin(annotation) is tuple and ... not in typing.get_args(annotation):
         return tuple(map(_declared, typing.get_args(annotation)))
-    if isinstance(annotation, type) and issubclass(annotation, Array):
+    if is_container(annotation):
         return annotation
     try:
         return resolve(annotation)
     except DTypeError:
         return ABSENT  # Such as `str`, `np.ndarray` or `Any`.
+
+
+def is_container(declared: Any) -> bool:
+    """Tell whether an annotation is a bare MemRef, Tensor or Vector."""
+    return isinstance(declared, type) and issubclass(declared, Array)
+
+
+def is_open(declared: Any) -> bool:
+    """Tell whether an annotation leaves part of the type to the argument or the body."""
+    element = declared.element if isinstance(declared, Shaped) else declared
+    return declared is ABSENT or is_container(declared) or isinstance(element, TypeVar)
 
 
 class Signature:
@@ -142,18 +153,17 @@ def _parameter_type(declared: Any, argument: Any, bindings: dict[TypeVar, Any]) 
             raise TypeError(f"expected a tuple, got {type(argument).__name__}")
         return tuple(_parameter_type(part, ABSENT, bindings) for part in declared)
     element = declared.element if isinstance(declared, Shaped) else declared
-    is_container = isinstance(declared, type) and issubclass(declared, Array)
     if argument is ABSENT:
-        if declared is ABSENT or is_container or isinstance(element, TypeVar):
+        if is_open(declared):
             raise TypeError("its type is not declared in full, so pass an example of it")
         return declared
     given = _argument_type(argument)
     if declared is ABSENT or declared is None:
         return _static(argument) if given is None else given
-    if isinstance(declared, Shaped) or is_container:
+    if isinstance(declared, Shaped) or is_container(declared):
         if not isinstance(given, Shaped):
             raise TypeError(f"expected an array, got {type(argument).__name__}")
-        if is_container:
+        if is_container(declared):
             declared = Shaped(declared, given.element, given.dims)
         if declared.container is MemRef and declared.layout is None and given.container is MemRef:
             declared = replace(declared, layout=given.layout)
