@@ -17,7 +17,7 @@ from castir.passes.failures import PassError
 from castir.passes.numerics import groups, integers
 from castir.passes.numerics.scalars import Converter, is_small, to_integer
 from castir.passes.raw_ops import copy_op, emit, emit_like, resize
-from castir.passes.storage import bytes_type
+from castir.passes.storage.elements import bytes_type
 
 _SMALL = {d.mlir_name: d for d in SCALARS if is_small(d)}
 TO_INTEGER = {"arith.fptosi": True, "arith.fptoui": False}  # Whether the result is signed.

@@ -1,4 +1,4 @@
-"""The storage pass's patterns for views of a memref whose elements become a last axis."""
+"""Views of a memref whose elements become a last axis."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,6 +30,29 @@ def with_last_axis(old: Any, lanes: int, element: ir.Type) -> ir.Type:
         offset, *strides = _scaled([offset, *strides], lanes)
         layout = ir.StridedLayoutAttr.get(offset, [*strides, 1])
     return ir.MemRefType.get([*old.shape, lanes], element, layout, old.memory_space)
+
+
+def first_bytes(stored: Any) -> Any:
+    """Return the view of a stored memref that has the first item of its last axis, without it."""
+    *shape, _ = stored.type.shape
+    (*strides, _), offset = stored.type.get_strides_and_offset()
+    layout = ir.StridedLayoutAttr.get(offset, strides)
+    result = ir.MemRefType.get(shape, stored.type.element_type, layout, stored.type.memory_space)
+    sizes = [
+        emit("memref.dim", ir.IndexType.get(), stored, index_constant(axis))
+        for axis, size in enumerate(shape)
+        if size == _DYNAMIC
+    ]
+    return emit(
+        "memref.subview",
+        result,
+        stored,
+        *sizes,
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, len(sizes), 0]),
+        static_offsets=ir.DenseI64ArrayAttr.get([0] * (len(shape) + 1)),
+        static_sizes=ir.DenseI64ArrayAttr.get([*shape, 1]),
+        static_strides=ir.DenseI64ArrayAttr.get([1] * (len(shape) + 1)),
+    )
 
 
 def _rebuild(op: Any, result: ir.Type, operands: Sequence[Any], **changed: Any) -> Any:
