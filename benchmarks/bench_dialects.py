@@ -28,10 +28,9 @@ def program(size: int, distinct: bool) -> str:
     return "\n".join([*lines, f"  func.return %v{size} : {metres}", "}"])
 
 
-def timed(set_up: Callable[[], Any], work: Callable[[Any], object]) -> Seconds:
-    subject = set_up()
+def timed(work: Callable[..., object], *arguments: Any) -> Seconds:
     start = time.perf_counter()
-    work(subject)
+    work(*arguments)
     return Seconds(time.perf_counter() - start)
 
 
@@ -66,23 +65,26 @@ def with_castir(task: str, distinct: bool = False) -> Work:
     def rename(op: Add) -> Sum:
         return Sum(op.rhs, op.lhs)
 
-    def build(size: int) -> ir.Module:
-        with ct.Builder() as builder, builder.function("f", Quantity.get(ct.f32, "m")) as (first,):
-            value = first
-            for index in range(size):
-                value = Scale(value, index).result if distinct else Add(value, first).result
-            ct.ret(value)
-        return builder.module
+    def chain(first: Any, size: int) -> None:
+        value = first
+        for index in range(size):
+            value = Scale(value, index).result if distinct else Add(value, first).result
+        ct.ret(value)
+
+    def build(size: int) -> tuple[Seconds, ir.Module]:
+        metres = Quantity.get(ct.f32, "m", context=ct.Context(load_on_create_dialects=["func"]))
+        with metres.context, ct.Builder() as builder, builder.function("f", metres) as (first,):
+            seconds = timed(chain, first, size)
+        return seconds, builder.module
 
     def parse(text: str) -> None:
         # A new context, so that it has verified nothing yet.
         ir.Module.parse(text, ct.Context(load_on_create_dialects=[]))
 
-    ct.Context().__enter__()
     if task == "build":
-        return partial(build, BUILT)
+        return lambda: build(BUILT)[0]
     if task == "rewrite":
-        return partial(timed, partial(build, REWRITTEN), lambda m: ct.run_passes(m, rename))
+        return lambda: timed(ct.run_passes, build(REWRITTEN)[1], rename)
     return partial(parse, program(PARSED, distinct))
 
 
@@ -136,16 +138,19 @@ def with_xdsl(task: str, distinct: bool = False) -> Work:
         def match_and_rewrite(self, op: Add, rewriter: pattern_rewriter.PatternRewriter) -> None:
             rewriter.replace(op, Sum(op.rhs, op.lhs))
 
-    def build(size: int) -> builtin.ModuleOp:
-        metres = Quantity(builtin.f32, builtin.StringAttr("m"))
-        block = Block(arg_types=[metres])
+    def chain(block: Block, size: int) -> None:
         value: Any = block.args[0]
         first = value
         for index in range(size):
             block.add_op(op := Scale(value, index) if distinct else Add(value, first))
             value = op.result
         block.add_op(func.ReturnOp(value))
-        return builtin.ModuleOp([func.FuncOp("f", ([metres], [metres]), Region(block))])
+
+    def build(size: int) -> tuple[Seconds, builtin.ModuleOp]:
+        metres = Quantity(builtin.f32, builtin.StringAttr("m"))
+        block = Block(arg_types=[metres])
+        seconds = timed(chain, block, size)
+        return seconds, builtin.ModuleOp([func.FuncOp("f", ([metres], [metres]), Region(block))])
 
     def parse(text: str) -> None:
         context = Context()
@@ -154,10 +159,10 @@ def with_xdsl(task: str, distinct: bool = False) -> Work:
         Parser(context, text).parse_module().verify()
 
     if task == "build":
-        return partial(build, BUILT)
+        return lambda: build(BUILT)[0]
     if task == "rewrite":
         walker = pattern_rewriter.PatternRewriteWalker(Rename())
-        return partial(timed, partial(build, REWRITTEN), walker.rewrite_module)
+        return lambda: timed(walker.rewrite_module, build(REWRITTEN)[1])
     return partial(parse, program(PARSED, distinct))
 
 

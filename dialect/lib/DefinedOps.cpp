@@ -54,13 +54,22 @@ public:
         failed(OpTrait::impl::verifyNRegions(op, rules.regions)) ||
         (op->hasTrait<OpTrait::IsTerminator>() && failed(OpTrait::impl::verifyIsTerminator(op))))
       return failure();
+    DictionaryAttr attributes = op->getAttrDictionary();
+    if (!accepted.contains({Type(), attributes})) {
+      if (Complaint complaint = rules.checkAttributes(wrap(attributes)))
+        return op->emitOpError(*complaint);
+      accepted.insert({Type(), attributes});
+    }
     Type types = FunctionType::get(op->getContext(), op->getOperandTypes(), op->getResultTypes());
-    Attribute attributes = op->getAttrDictionary();
-    if (accepted.contains({types, attributes}))
-      return success();
-    if (Complaint complaint = rules.checkSignature(wrap(types), wrap(attributes)))
-      return op->emitOpError(*complaint);
-    accepted.insert({types, attributes});
+    Attribute deciding = DictionaryAttr::getWithSorted(
+        op->getContext(), llvm::filter_to_vector(attributes, [&](NamedAttribute attribute) {
+          return llvm::is_contained(rules.deciding, attribute.getName().strref());
+        }));
+    if (!accepted.contains({types, deciding})) {
+      if (Complaint complaint = rules.checkTypes(wrap(types), wrap(deciding)))
+        return op->emitOpError(*complaint);
+      accepted.insert({types, deciding});
+    }
     return success();
   }
 

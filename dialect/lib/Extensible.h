@@ -35,8 +35,11 @@ MlirAttribute parametersOf(MlirAttribute attribute);
 struct OpRules {
   std::vector<std::string> traits;
   unsigned regions;
-  // Gets the op's types as a FunctionType, and its attributes. What it accepts is remembered.
-  std::function<Complaint(MlirType, MlirAttribute)> checkSignature;
+  std::vector<std::string> deciding; // The attributes that bear on which types are right.
+  // What these accept is remembered. One gets all attributes, and the other the op's types, as a
+  // FunctionType, with the deciding attributes.
+  std::function<Complaint(MlirAttribute)> checkAttributes;
+  std::function<Complaint(MlirType, MlirAttribute)> checkTypes;
   std::function<Complaint(MlirOperation)> verify; // May be empty.
 };
 void addOp(const Member &member, OpRules rules);

@@ -94,6 +94,8 @@ bool castir::closeSource(Source *source) {
   return !source->verifier || succeeded(source->verifier->verify());
 }
 
+bool castir::hasThreads(MlirContext context) { return unwrap(context)->isMultithreadingEnabled(); }
+
 void castir::printOpOnDiagnostic(MlirContext context, bool enable) {
   unwrap(context)->printOpOnDiagnostic(enable);
 }

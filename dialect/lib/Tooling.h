@@ -29,5 +29,6 @@ Source *openSource(MlirContext context, const std::string &name, const std::stri
 MlirOperation parseSource(Source *source, bool implicitModule);
 // Returns whether the diagnostics were the expected ones.
 bool closeSource(Source *source);
+bool hasThreads(MlirContext context);
 void printOpOnDiagnostic(MlirContext context, bool enable);
 } // namespace castir

@@ -1,5 +1,6 @@
 #include "Extensible.h"
 #include "Bindings.h"
+#include "Visibility.h"
 
 namespace nb = nanobind;
 using namespace castir;
@@ -34,6 +35,13 @@ template <typename Handle> static nb::object found(Handle handle) {
   return uncast(handle);
 }
 
+static nb::bytes typeKey(const std::vector<MlirValue> &values) {
+  llvm::SmallVector<MlirType> types;
+  for (MlirValue value : values)
+    types.push_back(mlirValueGetType(value));
+  return nb::bytes(types.data(), types.size_in_bytes());
+}
+
 void castir::bindExtensible(nb::module_ m) {
   using Text = std::string;
   m.def("is_dialect_known", isDialectKnown);
@@ -54,10 +62,14 @@ void castir::bindExtensible(nb::module_ m) {
   m.def("attribute_parameters", [](MlirAttribute value) { return found(parametersOf(value)); });
 
   m.def("add_op", [](MlirContext context, Text dialect, Text name, std::vector<Text> traits,
-                     unsigned regions, nb::callable check, std::vector<nb::callable> verifiers) {
-    OpRules rules{traits, regions};
-    rules.checkSignature = [check](MlirType types, MlirAttribute attributes) {
-      return guarded<Complaint>([&] { return check(uncast(types), uncast(attributes)), Complaint(); });
+                     unsigned regions, std::vector<Text> deciding, nb::callable checkAttributes,
+                     nb::callable checkTypes, std::vector<nb::callable> verifiers) {
+    OpRules rules{traits, regions, deciding};
+    rules.checkAttributes = [=](MlirAttribute all) {
+      return guarded<Complaint>([&] { return checkAttributes(uncast(all)), Complaint(); });
+    };
+    rules.checkTypes = [=](MlirType types, MlirAttribute some) {
+      return guarded<Complaint>([&] { return checkTypes(uncast(types), uncast(some)), Complaint(); });
     };
     if (!verifiers.empty())
       rules.verify = [verifiers](MlirOperation op) {
@@ -70,10 +82,14 @@ void castir::bindExtensible(nb::module_ m) {
     addOp({context, dialect, name}, std::move(rules));
   });
 
-  m.def("type_key", [](std::vector<MlirValue> values) {
-    llvm::SmallVector<MlirType> types;
-    for (MlirValue value : values)
-      types.push_back(mlirValueGetType(value));
-    return nb::bytes(types.data(), types.size_in_bytes());
-  });
+  m.def("type_key", typeKey);
+  m.def(
+      "visible_type_key",
+      [](std::vector<MlirValue> values, MlirBlock block, std::optional<MlirOperation> before) {
+        for (MlirValue value : values)
+          if (!castirValueIsVisible(value, block, before.value_or(MlirOperation{}), true))
+            throw nb::type_error("a value is not visible");
+        return typeKey(values);
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
 }

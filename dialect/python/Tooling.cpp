@@ -32,5 +32,6 @@ void castir::bindTooling(nb::module_ m) {
   });
   m.def("close_source",
         [](nb::capsule source) { return closeSource(static_cast<Source *>(source.data())); });
+  m.def("has_threads", hasThreads);
   m.def("print_op_on_diagnostic", printOpOnDiagnostic);
 }

@@ -143,6 +143,18 @@ def test_diagnostics_lead_to_the_users_line(context):
         ct.run_passes(builder.module, "cse")
 
 
+def test_an_error_from_a_pass_that_succeeds_is_raised(run_python):
+    run_python("""
+        import castir as ct, pytest
+        from mlir import ir
+        text = "func.func @f(%m: memref<2x3xf32, affine_map<(i, j) -> (j, i)>>) { return }"
+        for context in (ct.Context(), ir.Context()):
+            with pytest.raises(ct.PassError, match="strided form"):
+                passes = "finalize-memref-to-llvm,convert-to-llvm"
+                ct.run_passes(ir.Module.parse(text, context), passes, reproducer=False)
+    """)
+
+
 def test_a_python_passes_exception_is_its_own(module):
     with pytest.raises(ZeroDivisionError) as caught:
         ct.run_passes(module, lambda op: 1 / 0)

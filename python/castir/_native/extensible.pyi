@@ -18,7 +18,9 @@ def add_op(
     name: str,
     traits: Sequence[str],
     regions: int,
-    check: Callable[[ir.Type, ir.Attribute], object],
+    deciding: Sequence[str],
+    check_attributes: Callable[[ir.Attribute], object],
+    check_types: Callable[[ir.Type, ir.Attribute], object],
     verifiers: Sequence[Callable[[ir.Operation], object]],
     /,
 ) -> None: ...
@@ -31,3 +33,8 @@ def attribute_parameters(attribute: ir.Attribute, /) -> ir.Attribute: ...
 
 # Equal, within one context, for values of equal types.
 def type_key(values: Sequence[ir.Value[Any]], /) -> bytes: ...
+
+# The same, but a TypeError unless all are visible in `block`, ahead of `before`.
+def visible_type_key(
+    values: Sequence[ir.Value[Any]], block: ir.Block, before: ir.Operation | None, /
+) -> bytes: ...

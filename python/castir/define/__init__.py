@@ -1,17 +1,14 @@
 """Dialects that are defined in Python."""
 
 from castir.define.dialect import Dialect
-from castir.define.fields import (
+from castir.define.fields import Region, Unit, attribute, operand, region, result
+from castir.define.markers import (
     Operand,
+    OptionalOperand,
     OptionalResult,
-    Region,
     Result,
-    Unit,
+    VariadicOperand,
     VariadicResult,
-    attribute,
-    operand,
-    region,
-    result,
 )
 from castir.define.traits import IsolatedFromAbove, NoTerminator, Pure, RecursivelyPure, Terminator
 
@@ -20,6 +17,7 @@ __all__ = [
     "IsolatedFromAbove",
     "NoTerminator",
     "Operand",
+    "OptionalOperand",
     "OptionalResult",
     "Pure",
     "RecursivelyPure",
@@ -27,6 +25,7 @@ __all__ = [
     "Result",
     "Terminator",
     "Unit",
+    "VariadicOperand",
     "VariadicResult",
     "attribute",
     "operand",

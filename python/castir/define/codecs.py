@@ -25,6 +25,8 @@ from castir.define.constraints import (
 )
 from castir.dtypes import DType
 
+_OF_MLIR = (ir.Type, ir.Attribute)
+
 
 class _Refused(Exception):
     """A value is of the wrong kind. The codec's caller knows which field to name."""
@@ -62,14 +64,15 @@ class Codec:
             bindings.check(role, self.constraint, found)
 
     def _encode(self, value: object, context: ir.Context) -> ir.Attribute:
-        if isinstance(value, ir.Type | ir.Attribute) and value.context is not context:
-            raise _Refused("it belongs to another context")
-        if isinstance(value, ir.Attribute):
-            value = self.from_attribute(value.maybe_downcast())
+        if isinstance(value, _OF_MLIR):
+            if value.context is not context:
+                raise _Refused("it belongs to another context")
+            if isinstance(value, ir.Attribute):
+                value = self.from_attribute(value.maybe_downcast())
         return self.to_attribute(value, context)
 
     def _mismatch(self, role: str, value: object, refusal: _Refused) -> Mismatch:
-        shown = str(value) if isinstance(value, ir.Type | ir.Attribute) else repr(value)
+        shown = str(value) if isinstance(value, _OF_MLIR) else repr(value)
         reason = f": {refusal}" if refusal.args else ""
         return Mismatch(f"{role} must be {self.description}, but is {shown:.200}{reason}")
 
@@ -81,7 +84,7 @@ def _expect(subject: Any, kind: Any) -> Any:
 
 
 def _from_int(value: Any, context: ir.Context) -> ir.Attribute:
-    if isinstance(_expect(value, numbers.Integral), bool):
+    if type(value) is not int and isinstance(_expect(value, numbers.Integral), bool):
         raise _Refused
     if not -(2**63) <= value < 2**63:
         raise _Refused("that does not fit in 64 bits")
@@ -96,7 +99,7 @@ def _to_int(attribute: Any) -> int:
 
 
 def _from_float(value: Any, context: ir.Context) -> ir.Attribute:
-    if isinstance(_expect(value, numbers.Real), bool):
+    if type(value) is not float and isinstance(_expect(value, numbers.Real), bool):
         raise _Refused
     return ir.FloatAttr.get_f64(float(value), context)
 
@@ -149,7 +152,7 @@ _FROM_PYTHON: tuple[Any, ...] = (
 
 def _natural(value: Any, context: ir.Context) -> ir.Attribute:
     """Return the attribute that a Python value is when no annotation says more."""
-    if isinstance(value, ir.Type | ir.Attribute):
+    if isinstance(value, _OF_MLIR):
         if value.context is not context:
             raise _Refused("it belongs to another context")
         return value if isinstance(value, ir.Attribute) else ir.TypeAttr.get(value, context)

@@ -1,11 +1,12 @@
 """Generates the constructor of an op."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mlir import ir
 
-from castir._native.extensible import type_key
+from castir._native.extensible import type_key, visible_type_key
 from castir.bridge.types import current_context
 from castir.builder.scope import Scope, current_scope, is_building, memo_of
 from castir.casters.slots import AnyValue
@@ -17,9 +18,6 @@ from castir.define.signature import Groups, Signature, result_types, to_group
 from castir.errors import BuildError, at_user_line
 from castir.passes.handles import live_operation
 
-_create, _init_view = ir.Operation.create, ir.OpView.__init__
-_InsertionPoint, _Location, _Value = ir.InsertionPoint, ir.Location, ir.Value
-
 
 class _FromFactory:
     def __repr__(self) -> str:
@@ -28,19 +26,90 @@ class _FromFactory:
 
 _FROM_FACTORY = _FromFactory()
 
+# The checks and the inference depend only on what is in `_key`, so each distinct case runs once.
 _SOURCE = """
 def __init__(self, {parameters}, loc=None, ip=None):
     try:
-        _build(self, ({operands}), ({attributes}), ({results}), loc, ip)
+        _place = _place_for(loc, ip)
+        {take_operands}
+        _attributes = {{}}
+        {encode_attributes}
+        _key = (_signature, _types, _counts, ({results}), {deciding})
+        try:
+            _known = _place.memo.get(_key)
+        except TypeError:  # What is unhashable is no type, as _resolve will say.
+            _known = None
+        _result_types, _sizes = _known or _resolve(self, _key, _operands, _attributes, _place)
+        if _sizes:
+            _attributes.update(_sizes)
+        _frame = _getframe(1)
+        _where = _place.sites.get(_id(_frame.f_code) + _frame.f_lasti)
+        if loc or _where is None or _Location.current is not _place.default:
+            _where = loc or _place.location()
+        _ip = _place.__class__ is not _Nowhere and _place
+        _op = _create(_name, _result_types, _operands, _attributes, None, {regions}, _where, _ip)
+        _init_view(self, _op)
     except Exception as _error:
         _explain(_error, self)
         raise
 """
+_TAKE_ANY = "_operands, _counts, _types = _gather(_signature, ({operands}), _place)"
+# One call settles the usual case. `_gather` takes an op for its result, and names what is wrong.
+_TAKE_FIXED = f"""_operands, _counts = ({{operands}}), ()
+        try:
+            _types = _visible_type_key(_operands, _place.block, _place.ref_operation)
+        except (AttributeError, TypeError):
+            {_TAKE_ANY}"""
 
 
 def make_constructor(cls: Any) -> Callable[..., None]:
     """Return an `__init__` that takes the fields of `cls` in their order, as a dataclass's does."""
     signature: Signature = cls._signature
+    operands = "".join(f"{field.name}, " for field in signature.operands.fields)
+    taking = _TAKE_ANY if signature.operands.varying else _TAKE_FIXED
+    parameters, defaults = _parameters(signature)
+    source = _SOURCE.format(
+        parameters=parameters,
+        take_operands=taking.format(operands=operands),
+        encode_attributes="\n        ".join(_encoding(signature.attributes)),
+        results="".join(
+            f"_freeze(_fields[{f.name!r}], {f.name}), " if f.count == "variadic" else f"{f.name}, "
+            for f in signature.results.fields
+        ),
+        deciding="".join(f"_attributes.get({name!r}), " for name in signature.deciding),
+        regions=len(signature.regions),
+    )
+    namespace: dict[str, Any] = {
+        **globals(),
+        "_Location": ir.Location,
+        "_getframe": sys._getframe,
+        "_id": id,
+        "_create": ir.Operation.create,
+        "_defaults": defaults,
+        "_explain": explain,
+        "_fields": {field.name: field for field in signature.fields},
+        "_init_view": ir.OpView.__init__,
+        "_name": cls.OPERATION_NAME,
+        "_signature": signature,
+        "_visible_type_key": visible_type_key,
+    }
+    # The file name makes its frame one of castir's own.
+    exec(compile(source, f"{__file__}:{cls.__name__}", "exec"), namespace)
+    namespace["__init__"].__qualname__ = f"{cls.__qualname__}.__init__"
+    return namespace["__init__"]  # type: ignore[no-any-return]
+
+
+def _encoding(fields: Sequence[AttributeField]) -> Iterator[str]:
+    for field in fields:
+        name, known = field.name, f"_fields[{field.name!r}]"
+        if field.default_factory:
+            yield f"if {name} is _FROM_FACTORY: {name} = {known}.default_value(_place.context)"
+        yield f"_attribute = {known}.encode({name}, _place.context)"
+        yield f"if _attribute is not None: _attributes[{name!r}] = _attribute"
+
+
+def _parameters(signature: Signature) -> tuple[str, dict[str, object]]:
+    """Return the text of the constructor's parameters, and the defaults that it refers to."""
     fields = [field for field in signature.fields if field not in signature.regions]
     defaults = {field.name: _default(field) for field in fields}
     positional = [field for field in fields if not field.kw_only]
@@ -60,21 +129,8 @@ def make_constructor(cls: Any) -> Callable[..., None]:
         has_default = defaults[field.name] is not MISSING
         return f"{field.name}=_defaults[{field.name!r}]" if has_default else field.name
 
-    def names(group: Sequence[Field]) -> str:
-        return "".join(f"{field.name}, " for field in group)
-
     keywords = [field for field in fields if field not in positional]
-    source = _SOURCE.format(
-        parameters=", ".join([*map(parameter, positional), "*", *map(parameter, keywords)]),
-        operands=names(signature.operands.fields),
-        attributes=names(signature.attributes),
-        results=names(signature.results.fields),
-    )
-    namespace: dict[str, Any] = {"_build": _build, "_explain": explain, "_defaults": defaults}
-    # The file name makes its frame one of castir's own.
-    exec(compile(source, f"{__file__}:{cls.__name__}", "exec"), namespace)
-    namespace["__init__"].__qualname__ = f"{cls.__qualname__}.__init__"
-    return namespace["__init__"]  # type: ignore[no-any-return]
+    return ", ".join([*map(parameter, positional), "*", *map(parameter, keywords)]), defaults
 
 
 def _default(field: Field) -> object:
@@ -92,6 +148,7 @@ def explain(error: Exception, view: Any) -> None:
     """Name the op in `error`, and end its traceback at the user's line."""
     if isinstance(error, Mismatch):
         error.args = (f"'{view.OPERATION_NAME}' op {error}",)
+        error.__suppress_context__ = True
     at_user_line(error)
 
 
@@ -100,25 +157,31 @@ class _Nowhere:
 
     def __init__(self, context: ir.Context) -> None:
         self.context, self.memo = context, memo_of(context)
+        self.sites: dict[int, ir.Location] = {}
 
     def check(self, value: AnyValue) -> None:
         if value.context is not self.context:
             raise BuildError("this value belongs to another context, so it cannot be used here")
 
     def location(self) -> ir.Location:
-        current = _Location.current
-        is_chosen = current is not None and current != _Location.unknown(self.context)
+        current = ir.Location.current
+        is_chosen = current is not None and current != ir.Location.unknown(self.context)
         return current if current and is_chosen else self.memo.sites.locate()
 
 
-def _place(loc: Any, ip: Any) -> Any:
-    if loc is not None and not isinstance(loc, _Location):
+def _place_for(loc: Any, ip: Any) -> Any:
+    if loc is None and ip is None:
+        try:
+            return current_scope()
+        except BuildError:  # Like MLIR's own builders, this then makes a detached op.
+            ip = False
+    if loc is not None and not isinstance(loc, ir.Location):
         raise TypeError(f"loc must be an ir.Location, not {type(loc).__name__}")
     if ip is None and is_building():
         place: Any = current_scope()
     elif ip is None or ip is False:
-        place = _Nowhere(current_context(loc and loc.context))
-    elif isinstance(ip, _InsertionPoint):
+        place = _Nowhere(current_context(loc.context if loc else None))
+    elif isinstance(ip, ir.InsertionPoint):
         context = live_operation(ip.ref_operation or ip.block.owner).context
         place = ip if isinstance(ip, Scope) else Scope(ip.ref_operation or ip.block, context)
     else:
@@ -129,10 +192,11 @@ def _place(loc: Any, ip: Any) -> Any:
 
 
 def _operand(field: ValueField, given: Any, place: Any) -> AnyValue:
-    if isinstance(given, ir.Operation | ir.OpView) and len(live_operation(given).results) == 1:
+    if not isinstance(given, ir.Value):
+        is_op = isinstance(given, ir.Operation | ir.OpView)
+        if not is_op or len(live_operation(given).results) != 1:
+            raise Mismatch(f"{field.role} takes a value, not {type(given).__name__}")
         given = given.operation.result
-    if not isinstance(given, _Value):
-        raise Mismatch(f"{field.role} takes a value, not {type(given).__name__}")
     try:
         place.check(given)
     except BuildError as error:
@@ -140,61 +204,41 @@ def _operand(field: ValueField, given: Any, place: Any) -> AnyValue:
     return given
 
 
-def _sizes(groups: Groups, items: Sequence[Sequence[Any]], context: ir.Context) -> dict[str, Any]:
+def _gather(signature: Signature, given: Any, place: Any) -> tuple[list[AnyValue], object, bytes]:
+    """Return the checked values of all the operand fields, how many each has, and their types."""
+    values, counts = [], []
+    for field, items in zip(signature.operands.fields, given, strict=True):
+        group = to_group(field, items)
+        counts.append(len(group))
+        for item in group:
+            values.append(_operand(field, item, place))
+    return values, tuple(counts), type_key(values)
+
+
+def _freeze(field: ValueField, given: Any) -> Sequence[Any] | None:
+    return None if given is None else to_group(field, given)
+
+
+def _sizes_of(
+    groups: Groups, items: Sequence[Sequence[Any]], context: ir.Context
+) -> dict[str, Any]:
     if groups.sizes_attribute is None:
         return {}
     return {groups.sizes_attribute: ir.DenseI32ArrayAttr.get(list(map(len, items)), context)}
 
 
-def _build(view: Any, operands: Any, values: Any, given: Any, loc: Any, ip: Any) -> None:
-    signature: Signature = view._signature
-    place = _place(loc, ip)
-    context = place.context
-
-    groups = None
-    if signature.operands.varying:
-        pairs = zip(signature.operands.fields, operands, strict=True)
-        groups = [[_operand(f, item, place) for item in to_group(f, group)] for f, group in pairs]
-        operands = [value for group in groups for value in group]
-    else:
-        pairs = zip(signature.operands.fields, operands, strict=True)
-        operands = [_operand(field, item, place) for field, item in pairs]
-
-    attributes = {}
-    for named, value in zip(signature.attributes, values, strict=True):
-        chosen = named.default_value(context) if value is _FROM_FACTORY else value
-        if (attribute := named.encode(chosen, context)) is not None:
-            attributes[named.name] = attribute
-
-    results = tuple(
+def _resolve(view: Any, key: Any, operands: Any, attributes: Any, place: Any) -> Any:
+    """Check a new case, and return its result types and the attributes that give group sizes."""
+    signature, _, counts, given, *_ = key
+    context, remaining = place.context, iter(operands)
+    require(type(view), context)
+    types = [[next(remaining).type for _ in range(n)] for n in counts or [1] * len(operands)]
+    results = [
         None if item is None and field.is_inferred else result_types(field, item, context)
         for field, item in zip(signature.results.fields, given, strict=True)
-    )
-    # The checks and the inference depend on nothing else, so each distinct case runs once.
-    key = (
-        signature,
-        type_key(operands),
-        groups and tuple(map(len, groups)),
-        results,
-        *map(attributes.get, signature.deciding),
-    )
-    if (known := place.memo.get(key)) is None:
-        require(type(view), context)
-        groups = groups or [[value] for value in operands]
-        types = [[value.type for value in group] for group in groups]
-        resolved = signature.resolve(types, attributes, results, context)
-        sizes = _sizes(signature.operands, groups, context)
-        sizes |= _sizes(signature.results, resolved, context)
-        known = place.memo[key] = [found for group in resolved for found in group], sizes
-    attributes.update(known[1])
-    op = _create(
-        view.OPERATION_NAME,
-        known[0],
-        operands,
-        attributes,
-        None,
-        len(signature.regions),
-        loc or place.location(),
-        isinstance(place, Scope) and place,
-    )
-    _init_view(view, op.operation)
+    ]
+    resolved = signature.resolve(types, attributes, results, context)
+    sizes = _sizes_of(signature.operands, types, context)
+    sizes |= _sizes_of(signature.results, resolved, context)
+    answer = place.memo[key] = [found for group in resolved for found in group], sizes
+    return answer

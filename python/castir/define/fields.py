@@ -4,53 +4,17 @@ import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from mlir import ir
 
+from castir.define import markers
 from castir.define.codecs import Codec, codec_of
 from castir.define.constraints import UNIONS, Constraint, Mismatch, constraint_of
 from castir.define.members import MISSING
 
-_T = TypeVar("_T", bound=ir.Type)
-
-Operand = ir.Value
 Region = ir.Region
 Unit: TypeAlias = Annotated[bool, ir.UnitAttr]
-
-
-class _Marker:
-    if not TYPE_CHECKING:
-        # Unlike Generic's, this one does not take a dtype, which is a str, for a forward reference.
-        __class_getitem__ = classmethod(types.GenericAlias)
-
-
-# For type checkers these are descriptors: the constructor takes types, and reading gives values.
-class Result(_Marker, Generic[_T]):
-    """A result of an op."""
-
-    if TYPE_CHECKING:
-
-        def __get__(self, op: object, owner: object) -> ir.OpResult[_T]: ...
-        def __set__(self, op: object, type: _T) -> None: ...
-
-
-class OptionalResult(_Marker, Generic[_T]):
-    """`Result[T] | None`, in a form that type checkers can follow."""
-
-    if TYPE_CHECKING:
-
-        def __get__(self, op: object, owner: object) -> ir.OpResult[_T] | None: ...
-        def __set__(self, op: object, type: _T | None) -> None: ...
-
-
-class VariadicResult(_Marker, Generic[_T]):
-    """`Sequence[Result[T]]`, in a form that type checkers can follow."""
-
-    if TYPE_CHECKING:
-
-        def __get__(self, op: object, owner: object) -> Sequence[ir.OpResult[_T]]: ...
-        def __set__(self, op: object, types: Sequence[_T]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -77,7 +41,7 @@ def region(*, init: Literal[False] = False) -> Any:
 
 
 def operand(*, default: Any = MISSING, kw_only: bool = False) -> Any:
-    """Give an operand's options."""
+    """Give an operand's options, or those of a result that is not inferred."""
     return _Options(default, kw_only=kw_only)
 
 
@@ -155,11 +119,15 @@ class AttributeField(Field):
 
 
 _BOOL, _UNIT = codec_of(bool, {}), codec_of(ir.UnitAttr, {})
-_RESULTS: dict[Any, Count | None] = {
-    Result: None,
-    ir.OpResult: None,
-    OptionalResult: "optional",
-    VariadicResult: "variadic",
+# Whether each annotation is of a result, and the count that it implies.
+_VALUES: dict[Any, tuple[bool, Count | None]] = {
+    markers.Operand: (False, None),
+    markers.OptionalOperand: (False, "optional"),
+    markers.VariadicOperand: (False, "variadic"),
+    markers.Result: (True, None),
+    ir.OpResult: (True, None),
+    markers.OptionalResult: (True, "optional"),
+    markers.VariadicResult: (True, "variadic"),
 }
 
 
@@ -181,11 +149,11 @@ def read_field(name: str, annotation: Any, default: Any, arguments: Mapping[Type
         if item is not annotation or count != "one":
             raise TypeError("an op has a fixed number of regions; an empty one may stand for none")
         return Field(name, f"region {name!r}", MISSING, False)
-    is_result = kind in _RESULTS
+    is_result, implied = _VALUES.get(kind, (False, None))
     if options.infer_type and not is_result:
         raise TypeError("ct.result() marks a ct.Result")
-    if is_result or kind is Operand:
-        count = "variadic" if item is not annotation else _RESULTS.get(kind) or count
+    if kind in _VALUES:
+        count = "variadic" if item is not annotation else implied or count
         role = f"{'result' if is_result else 'operand'} {name!r}"
         constraint = constraint_of((*typing.get_args(item), Any)[0], arguments)
         default, kw_only = options.default, options.kw_only

@@ -19,6 +19,7 @@ from castir.errors import BuildError, entry_point
 from castir.passes.handles import is_live, live_operation
 
 _bindings: Any = vars(ir)["_globals"]
+_VERIFIERS = ("verify_invariants", "verify_region_invariants", "verify")
 
 if TYPE_CHECKING:
 
@@ -33,8 +34,6 @@ if TYPE_CHECKING:
         result: Any
         results: Any
 
-        def verify(self) -> Any: ...
-
     class _Base(_Fields):
         loc: ir.Location | None = fields.attribute(default=None, kw_only=True)
         ip: ir.InsertionPoint | bool | None = fields.attribute(default=None, kw_only=True)
@@ -46,7 +45,7 @@ else:
 class Operation(_Base):
     """The base of a dialect's ops. Annotations declare operands, results, attributes and regions.
 
-    A method `verify` of the subclass is run by MLIR's verifier; `op.verify()` stays MLIR's.
+    MLIR's verifier runs a subclass's `verify` or `verify_invariants`; `op.verify()` stays MLIR's.
     """
 
     OPERATION_NAME: ClassVar[str]
@@ -54,7 +53,7 @@ class Operation(_Base):
     _name: ClassVar[str]
     _signature: ClassVar[Signature]
     _traits: ClassVar[frozenset[Trait]] = frozenset()
-    _verifier: ClassVar[Callable[[Any], object] | None]
+    _verifiers: ClassVar[list[Callable[[Any], object]]]
     # Set where a view may be of another definition of the name, or of an op that is being verified.
     _is_ambiguous: ClassVar[bool] = False
     _is_trusted: ClassVar[bool] = False
@@ -68,8 +67,8 @@ class Operation(_Base):
             known = ", ".join(f"ct.{trait.name}" for trait in Trait)
             raise TypeError(f"{strangers[0]!r} is not a trait; the traits are {known}")
         cls._traits = frozenset(traits).union(*(getattr(b, "_traits", ()) for b in cls.__bases__))
-        cls._verifier = vars(cls).get("verify")
-        if cls._verifier:
+        cls._verifiers = [vars(cls)[method] for method in _VERIFIERS if method in vars(cls)]
+        if "verify" in vars(cls):
             del cls.verify
         if name is not None:
             _define(cls, name)
@@ -79,8 +78,7 @@ class Operation(_Base):
 
     @classmethod
     def _register(cls, context: ir.Context) -> None:
-        verifiers = [vars(base).get("_verifier") for base in reversed(cls.__mro__)]
-        verifiers = [verifier for verifier in verifiers if verifier]
+        verifiers = [v for base in reversed(cls.__mro__) for v in vars(base).get("_verifiers", ())]
 
         def verify(op: ir.Operation) -> None:
             view: Any = ir.OpView.__new__(cls)
@@ -89,7 +87,7 @@ class Operation(_Base):
             try:
                 with op.context:
                     for verifier in verifiers:
-                        run_verifier(verifier, view)  # type: ignore[arg-type]
+                        run_verifier(verifier, view)
             finally:
                 view._is_trusted = False
 
@@ -99,7 +97,9 @@ class Operation(_Base):
             cls._name,
             [trait.name for trait in cls._traits],
             len(cls._signature.regions),
-            cls._signature.check,
+            cls._signature.deciding,
+            cls._signature.check_attributes,
+            cls._signature.check_types,
             [verify] if verifiers else [],
         )
 
@@ -118,7 +118,7 @@ def _define(cls: Any, name: str) -> None:
         setattr(cls, named.name, _attribute_property(named))
     for index, region in enumerate(signature.regions):
         setattr(cls, region.name, _region_property(index))
-    cls.__match_args__ = tuple(
+    cls.__match_args__ = tuple(  # type: ignore[misc]
         field.name for field in signature.fields if field not in signature.regions
     )
     _install_constructor(cls)
@@ -158,24 +158,17 @@ def _chooser(newest: Any) -> type:
     return type(newest.__name__, (), {"__new__": choose})
 
 
-def _operation(view: Any) -> ir.Operation:
-    """Return the op of `view`, after making sure that it still exists."""
-    op: ir.Operation = view.operation
-    if not (view._is_trusted or is_live(op)):
-        live_operation(op)
-    if view._is_ambiguous and loaded(op.context).get(op.name, view._named) is not view._named:
-        raise BuildError(
-            f"{op.name} has been defined again; look the op up with its own context entered"
-        )
-    return op
+def _reading(read: Callable[[ir.Operation], Any]) -> Callable[[Any], Any]:
+    """Make an accessor of `read`, which gets the op once that is known still to exist."""
 
-
-def _reading(read: Callable[..., Any]) -> Callable[..., Any]:
-    """Make an accessor of `read`, which gets the op: it names the op in its errors."""
-
-    def access(view: Any, *arguments: Any) -> Any:
+    def access(view: Any) -> Any:
         try:
-            return read(_operation(view), *arguments)
+            op = view.operation
+            if not (view._is_trusted or is_live(op)):
+                live_operation(op)
+            if view._is_ambiguous:
+                _check_definition(view)
+            return read(op)
         except Exception as error:
             explain(error, view)
             raise
@@ -183,18 +176,26 @@ def _reading(read: Callable[..., Any]) -> Callable[..., Any]:
     return access
 
 
+def _check_definition(view: Any) -> None:
+    name = view.OPERATION_NAME
+    if loaded(view.context).get(name, view._named) is not view._named:
+        raise BuildError(
+            f"{name} has been defined again; look the op up with its own context entered"
+        )
+
+
 def _value_property(groups: Groups, index: int, field: ValueField) -> property:
     dtype = field.constraint.dtype
-
-    def get_fixed(op: ir.Operation) -> Any:
-        return (op.results if field.is_result else op.operands)[index]
 
     def get(op: ir.Operation) -> Any:
         values = list(op.results if field.is_result else op.operands)
         group = groups.split(values, op.attributes)[index]
         return from_group(field, [typed(value, dtype) for value in group] if dtype else group)
 
-    return property(_reading(get if groups.varying or dtype else get_fixed), doc=field.role)
+    read: Callable[[ir.Operation], Any] = get
+    if not groups.varying and not dtype:
+        read = (lambda op: op.results[index]) if field.is_result else lambda op: op.operands[index]
+    return property(_reading(read), doc=field.role)
 
 
 def _attribute_property(field: AttributeField) -> property:
@@ -213,7 +214,10 @@ def _attribute_property(field: AttributeField) -> property:
         if field.name in op.attributes:
             del op.attributes[field.name]
 
-    return property(_reading(get), _reading(set_), _reading(delete), field.role)
+    def assign(view: Any, value: object) -> None:
+        _reading(lambda op: set_(op, value))(view)
+
+    return property(_reading(get), assign, _reading(delete), field.role)
 
 
 def _region_property(index: int) -> property:

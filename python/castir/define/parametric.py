@@ -85,7 +85,7 @@ class Parametric:
         require(cls, context)
         made = cls._make(bound.arguments.values(), context)
         chosen = made.maybe_downcast()  # The user's casters may pick a subclass.
-        return chosen if isinstance(chosen, cls) else made  # type: ignore[no-any-return]
+        return chosen if isinstance(chosen, cls) else made
 
     def verify(self) -> object:
         """Raise, or return False, if the fields make no sense. It runs in `get` and on parsing."""
@@ -149,7 +149,7 @@ def _define(cls: Any, base: type, name: str | None) -> None:
         parameters.append(inspect.Parameter(field, kind, default=default))
         setattr(cls, field, fields[-1])
     cls._fields, cls._signature = tuple(fields), inspect.Signature(parameters)
-    cls.__match_args__ = tuple(field.name for field in fields)
+    cls.__match_args__ = tuple(field.name for field in fields)  # type: ignore[misc]
     run_time.declare_class(cls, cls._cast)
     add_member(cls._dialect, cls)
 

@@ -102,6 +102,7 @@ class Signature:
         asked = {name for _, names in self._methods.values() for name in names}
         # The attributes that have a say in which types are right.
         self.deciding = [f.name for f in self.attributes if f.name in asked or f.name in typed]
+        self.deciding += filter(None, (self.operands.sizes_attribute, self.results.sizes_attribute))
 
     def _plan_inference(self, cls: type, field: ValueField, of_attributes: list[Any]) -> None:
         if method := getattr(cls, f"infer_{field.name}", None):
@@ -136,7 +137,7 @@ class Signature:
         for field, group in zip(self.operands.fields, operands, strict=True):
             _check_group(field, group, bindings)
             inputs[field.name] = from_group(field, list(group))
-        for named in self.attributes:
+        for named in (field for field in self.attributes if field.name in self.deciding):
             attribute = look_up(attributes, named.name)
             inputs[named.name] = named.decode(attribute, context)
             if named.codec and attribute is not None:
@@ -161,8 +162,14 @@ class Signature:
             resolved.append(given)
         return resolved
 
-    def check(self, types: ir.Type, attributes: ir.Attribute) -> None:
-        """Raise unless an op may have these operand and result types and attributes."""
+    def check_attributes(self, attributes: ir.Attribute) -> None:
+        """Raise unless an op may have this dictionary of attributes."""
+        named, context = ir.DictAttr(attributes), attributes.context
+        for field in self.attributes:
+            field.decode(look_up(named, field.name), context)
+
+    def check_types(self, types: ir.Type, attributes: ir.Attribute) -> None:
+        """Raise unless an op with these deciding attributes may have this function type."""
         function, named = ir.FunctionType(types), ir.DictAttr(attributes)
         operands = self.operands.split([t.maybe_downcast() for t in function.inputs], named)
         results = self.results.split([t.maybe_downcast() for t in function.results], named)
@@ -182,7 +189,7 @@ def result_types(field: ValueField, given: Any, context: ir.Context) -> tuple[ir
 
 def _from_annotation(field: ValueField, bindings: Bindings, context: ir.Context) -> ir.Type:
     constraint = field.constraint
-    if constraint.variable in bindings:
+    if constraint.variable and constraint.variable in bindings:
         return bindings[constraint.variable][0]
     if constraint.make is None:
         raise Mismatch(f"has nothing to infer {field.role} from; pass {field.name}=<type>")

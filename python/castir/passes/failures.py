@@ -27,10 +27,10 @@ class PassError(CompileError, ir.MLIRError):  # type: ignore[misc,name-defined]
         self.reproducer = ""  # The sentence that gives the castir-opt command.
 
     @classmethod
-    def from_mlir(cls, message: str, cause: Any) -> Self:
-        """Return an error with the diagnostics of the `ir.MLIRError` `cause`."""
+    def from_mlir(cls, message: str, diagnostics: list[ir.DiagnosticInfo]) -> Self:
+        """Return an error for diagnostics that MLIR has emitted."""
         error = cls(message)
-        error.error_diagnostics, error.is_from_mlir = cause.error_diagnostics, True
+        error.error_diagnostics, error.is_from_mlir = diagnostics, True
         return error
 
     def __str__(self) -> str:
@@ -71,7 +71,7 @@ defining_files: dict[str, str] = {}
 
 def save_reproducer(op: ir.Operation, pipeline: str | None, files: Iterable[str]) -> str:
     """Write `op` to a file, and return a sentence on how to run `pipeline` on it."""
-    text = op.get_asm(enable_debug_info=True, binary=True)
+    text: Any = op.get_asm(enable_debug_info=True, binary=True)
     try:
         with tempfile.NamedTemporaryFile(prefix="castir-", suffix=".mlir", delete=False) as file:
             file.write(text)

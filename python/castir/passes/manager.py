@@ -1,5 +1,6 @@
 """Runs pipelines that mix Python passes with MLIR's own."""
 
+import contextlib
 import difflib
 import functools
 import inspect
@@ -7,7 +8,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from mlir import ir
 from mlir.passmanager import PassManager
@@ -85,7 +86,7 @@ def verify_ir(op: ir.Operation, message: str) -> None:
     try:
         op.verify()
     except ir.MLIRError as error:  # type: ignore[attr-defined]
-        raise PassError.from_mlir(message, error) from None
+        raise PassError.from_mlir(message, error.error_diagnostics) from None
 
 
 def plan(passes: Iterable[Pass], anchor: str) -> list[Step]:
@@ -196,11 +197,39 @@ class Runner:
                 tooling.add_pass(manager, element.name, element.options)
             else:
                 manager.add(str(element))
-        try:
-            manager.run(op)
-        except ir.MLIRError as error:  # type: ignore[attr-defined]
-            names = ",".join(map(str, elements))
-            raise PassError.from_mlir(f"the pipeline {names} failed", error) from None
+        with _errors_of(op.context) as errors:
+            try:
+                manager.run(op)
+                failed = bool(errors)
+            except ir.MLIRError:  # type: ignore[attr-defined]
+                failed = True
+        if failed:
+            raise PassError.from_mlir(f"the pipeline {','.join(map(str, elements))} failed", errors)
+
+
+@contextlib.contextmanager
+def _errors_of(context: ir.Context) -> Iterator[list[ir.DiagnosticInfo]]:
+    """Collect errors in the bindings' place, who abort if a pass emits one and yet succeeds."""
+    errors: list[ir.DiagnosticInfo] = []
+    passes_on = context.emit_error_diagnostics
+
+    def collect(diagnostic: ir.Diagnostic) -> bool:
+        if diagnostic.severity != ir.DiagnosticSeverity.ERROR:
+            return False
+        errors.append(ir.DiagnosticInfo(diagnostic))
+        return not passes_on
+
+    # A thread of MLIR's would wait for the GIL to call `collect`.
+    had_threads = tooling.has_threads(context)
+    context.enable_multithreading(False)
+    context.emit_error_diagnostics = True
+    handler: Any = context.attach_diagnostic_handler(collect)
+    try:
+        yield errors
+    finally:
+        handler.detach()
+        context.emit_error_diagnostics = passes_on
+        context.enable_multithreading(had_threads)
 
 
 def _children(op: ir.Operation, anchor: str) -> list[ir.Operation]:

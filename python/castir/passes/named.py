@@ -67,7 +67,7 @@ def spelling(function: PythonPass) -> str | None:
     """Return how a pipeline string says `function`, or None if it cannot."""
     options: dict[str, Any] = {}
     if isinstance(function, functools.partial) and function not in _passes.values():
-        function, options = function.func, function.keywords
+        options, function = function.keywords, function.func
     name = next((name for name, known in _passes.items() if known is function), None)
     if name is None or not options:
         return name

@@ -63,10 +63,13 @@ class Patterns:
         return total
 
 
+_Decorator: TypeAlias = Callable[[Callable[[Any], object]], Patterns]
+
+
+@overload
+def pattern(*roots: Root, benefit: int = 1) -> _Decorator: ...  # type: ignore[overload-overlap]
 @overload
 def pattern(function: Callable[[Any], object], /) -> Patterns: ...
-@overload
-def pattern(*roots: Root, benefit: int = 1) -> Callable[[Callable[[Any], object]], Patterns]: ...
 @entry_point
 def pattern(*roots: Any, benefit: int = 1) -> Any:
     """Make a function into a pass that rewrites the ops of some classes or names.

@@ -52,6 +52,7 @@ def lower_dialects(module: ir.Operation) -> None:
     for _ in range(_MOST_ROUNDS):
         if not (names := _lowerable(module)):
             return
+        module.context.load_all_available_dialects()  # Building an op of an unloaded one aborts.
         for name in names:
             Runner().run(module, plan(_merged(lowerings[name].values()), module.name))
         # What is left where nothing new appears is for the caller to refuse or to ignore.

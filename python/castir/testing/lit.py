@@ -23,11 +23,13 @@ def configure_lit(
     """Set lit's `config` up to run the .mlir files under `root`: by default, the caller's folder.
 
     RUN lines may use `castir-opt`, `FileCheck`, `not`, `count`, `split-file` and `%python`.
-    Temporary files go under `output`, by default `root`/build/lit.
+    Temporary files go under `output`, by default `root`/build/lit. `lit --param
+    filecheck=COMMAND` puts another program in the place of FileCheck.
     """
     import lit.formats  # type: ignore[import-untyped]
 
-    folder = Path(root or Path(sys._getframe(1).f_code.co_filename).parent).resolve()
+    caller = sys._getframe(1)
+    folder = Path(root or Path(caller.f_code.co_filename).parent).resolve()
     config.name = folder.name
     config.test_format = lit.formats.ShTest()
     config.suffixes = {".mlir"}
@@ -41,4 +43,6 @@ def configure_lit(
     folders = [sysconfig.get_path("scripts"), str(llvm_tools()), environment["PATH"]]
     environment["PATH"] = os.pathsep.join(folders)
     config.substitutions.append(("%python", shlex.quote(sys.executable)))
+    if other := getattr(caller.f_globals.get("lit_config"), "params", {}).get("filecheck"):
+        config.substitutions.append((r"(?<![\w/.-])FileCheck(?![\w/.-])", other))
     config.available_features.update(filter(shutil.which, _OPTIONAL_TOOLS))
