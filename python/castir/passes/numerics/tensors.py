@@ -13,7 +13,6 @@ from castir.dialect.types import PackedType
 from castir.passes.failures import PassError
 from castir.passes.handles import is_live
 from castir.passes.numerics.fusion import UNCHECKED, read_run
-from castir.passes.numerics.lanes import LANE
 from castir.passes.raw_ops import copy_op, emit, index_constant
 
 _DYNAMIC = ir.ShapedType.get_dynamic_size()
@@ -100,7 +99,7 @@ def _split(op: Any) -> list[Any]:
 
     def body(group: Any) -> list[Any]:
         (lanes,) = copy_op(op, [group], [ir.VectorType.get([count], element)])
-        attributes = {"static_position": f"array<i64: {_DYNAMIC}>", LANE: "unit", **UNCHECKED}
+        attributes = {"static_position": f"array<i64: {_DYNAMIC}>", **UNCHECKED}
         return [emit("vector.extract", element, lanes, _position(rank), **attributes)]
 
     by_lane = ir.RankedTensorType.get([*source.type.shape, count], element)
