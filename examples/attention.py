@@ -34,7 +34,9 @@ def attention(
     )
     scores = query @ key.mT / (width // HEADS) ** 0.5
     positions = ct.arange(length)
-    weights = softmax(np.where(positions[:, None] >= positions, scores, -np.inf))
+    is_past = positions[:, None] >= positions
+    masked: ct.Tensor[ct.f32, int, S, S] = ct.where(is_past, scores, -np.inf)
+    weights = softmax(masked)
     mixed = (weights.astype(ct.bfloat16) @ value).astype(ct.bfloat16)
     merged: ct.Tensor[ct.bf16, S, D] = mixed.swapaxes(0, 1).reshape(length, width)
     return (merged @ w_out).astype(ct.bfloat16)
@@ -51,20 +53,15 @@ def reference(x: Any, w_query: Any, w_key: Any, w_value: Any, w_out: Any) -> Any
     return np.hstack(heads) @ w_out
 
 
-def main() -> None:
-    generator = np.random.default_rng(0)
-    length, width = 48, 64
-    x = generator.normal(size=(length, width)).astype(ct.bfloat16)
-    weights = generator.normal(size=(4, width, width), scale=width**-0.5).astype(ct.bfloat16)
+generator = np.random.default_rng(0)
+length, width = 48, 64
+x = generator.normal(size=(length, width)).astype(ct.bfloat16)
+weights = generator.normal(size=(4, width, width), scale=width**-0.5).astype(ct.bfloat16)
 
-    result = attention(x, *weights)
-    expected = reference(x.astype(np.float64), *weights.astype(np.float64))
-    error = np.abs(result.astype(np.float64) - expected).max()
-    print(f"{result.dtype} {result.shape}, largest error against float64: {error:.4f}")
-    # bfloat16 has 8 bits of precision.
-    if not error < 4 * 2**-8 * np.abs(expected).max():
-        raise SystemExit("the result differs from NumPy's")
-
-
-if __name__ == "__main__":
-    main()
+result = attention(x, *weights)
+expected = reference(x.astype(np.float64), *weights.astype(np.float64))
+error = np.abs(result.astype(np.float64) - expected).max()
+print(f"{result.dtype} {result.shape}, largest error against float64: {error:.4f}")
+# bfloat16 has 8 bits of precision.
+if not error < 4 * 2**-8 * np.abs(expected).max():
+    raise SystemExit("the result differs from NumPy's")

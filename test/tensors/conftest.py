@@ -16,12 +16,12 @@ def _type_of(argument, form):
     return ct.Tensor[(argument.dtype, *dims)]
 
 
-def _compiled(function, arguments, form):
+def _compiled(function, arguments, form, options):
     if form == "memref":
-        return ct.jit(function)
+        return ct.jit(**options)(function)
     with ct.Builder() as b, b.function("f", *(_type_of(x, form) for x in arguments)) as values:
         ct.ret(function(*values))
-    return ct.compile(b.module).f
+    return ct.compile(b.module, **options).f
 
 
 def _same_layout(argument):
@@ -50,12 +50,12 @@ def _assert_same(actual, expected, rtol, where):
     np.testing.assert_allclose(actual, expected, tolerance, tolerance, err_msg=where)
 
 
-def _agrees(function, *arguments, form="memref", rtol=0):
+def _agrees(function, *arguments, form="memref", rtol=0, **options):
     theirs, ours = ([_same_layout(x) for x in arguments] for _ in range(2))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         expected = function(*theirs)
-    actual = _compiled(function, arguments, form)(*ours)
+    actual = _compiled(function, arguments, form, options)(*ours)
     if isinstance(expected, tuple) and len(expected) == 1 and not isinstance(actual, tuple):
         actual = (actual,)
     pairs = zip(*(x if isinstance(x, tuple) else (x,) for x in (actual, expected)), strict=True)

@@ -68,12 +68,19 @@ def test_every_dtype(agrees, numbers, d):
     if d == "float8_e8m0fnu":
         x = np.full((2, 4), 2.0).astype(d.numpy)
 
+    # Long doubles cannot be passed, so they are made inside.
+    outside = {"longdouble": ct.float64, "clongdouble": ct.complex128}.get(d)
+
+    def g(x):
+        results = f(x.astype(d))
+        return tuple(r.astype(outside) if r.dtype == d else r for r in results)
+
     def f(x):
         results = x.sum(axis=1), x.prod(axis=0), x.mean(axis=0), x.any(axis=0), x.all(), x @ x.T
         results += np.dot(x, x[0]), np.concatenate([x[::-1], x]).T.reshape(2, -1), ct.ones(2, d)
         return results if d.is_complex else (*results, x.max(axis=0), x.min(), x.argmax(axis=1))
 
-    agrees(f, x)
+    agrees(*((g, x.astype(outside)) if outside else (f, x)), opt_level=0)
 
 
 def test_extremes_with_nans_and_infinities(agrees):

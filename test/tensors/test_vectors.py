@@ -67,16 +67,25 @@ def masked_loop(x, out):
     return total.max(), total.min(), total.any(), V.load(x, 1, 2).sum()
 
 
-@pytest.mark.parametrize(
-    "d", [d for d in SCALARS if not d.is_complex and d.name[:4] not in ("int1", "int2")], ids=str
-)
+@pytest.mark.parametrize("d", [d for d in SCALARS if not d.is_complex and d.bits <= 64], ids=str)
 def test_masked_loads_and_stores_of_every_dtype(agrees, numbers, d):
-    x = numbers(13, dtype=d, low=1 if d == "float8_e8m0fnu" else 0, high=2)
-    if np.maximum(x, x).dtype == x.dtype:
-        agrees(masked_loop, x, np.zeros_like(x))
+    def f(x, out):
+        mask = V.mask(len(x) - 8, 8)
+        whole, rest = V.load(x, 0, 8), V.load(x, 8, 8, mask=mask, fill=x[1])
+        V.store(rest, out, 0)
+        V.store(whole, out, 8, mask=mask)
+        return whole.max(), rest.min(), whole.all(), V.load(x, 1, 2).sum()
+
+    x = (
+        numbers(13, dtype=d, low=1, high=3)
+        if d == "float8_e8m0fnu"
+        else numbers(13, dtype=d, low=0, high=2)
+    )
+    agrees(f, x, np.zeros_like(x), opt_level=0)
 
 
-def test_strided_memory_and_tensors(agrees, numbers):
+def test_masked_loops_over_any_memory(agrees, numbers):
+    agrees(masked_loop, numbers(13), np.zeros(13))
     agrees(masked_loop, numbers(26)[::-2], np.zeros((13, 3), np.int32)[:, 1])
     agrees(lambda t: V.load(t, (1, 1), 2), numbers(2, 4), form="dynamic tensor")
 

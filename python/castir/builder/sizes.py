@@ -163,17 +163,18 @@ def _window(array: Any, axis: int, key: Any) -> Window:
     return Window(first, alias(count, ZeroOrOne) if is_single else count, step)
 
 
-def _spans_one(start: Size | None, stop: Size | None) -> bool:
+def _spans_one(start: Any, stop: Any) -> bool:
     """Tell whether a slice is written like `:1`, `-1:` or `i : i + 1`."""
-    if not isinstance(stop, Scalar):
-        return not isinstance(start, Scalar) and (start or 0) + 1 == (stop or 0)
+    if not isinstance(stop, ir.Value):
+        return not isinstance(start, ir.Value) and bool((start or 0) + 1 == (stop or 0))
     total = defining_op(stop)
-    if not isinstance(start, Scalar) or total is None or total.name != "arith.addi":
+    if not isinstance(start, ir.Value) or total is None or total.name != "arith.addi":
         return False
     base, addend = operands(total)
     one = defining_op(addend)
-    is_one = one is not None and one.name == "arith.constant" and one.attributes["value"].value == 1
-    return is_one and bool(ir.Value.__eq__(base, start))
+    if one is None or one.name != "arith.constant" or not ir.Value.__eq__(base, start):
+        return False
+    return ir.IntegerAttr(one.attributes["value"]).value == 1
 
 
 def _is(size: Size, number: int) -> bool:

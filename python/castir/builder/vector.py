@@ -6,7 +6,7 @@ outside a builder.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from mlir import ir
@@ -25,19 +25,18 @@ from castir.errors import DTypeError, entry_point
 
 MAX_LANES = 1 << 16  # LLVM's code generator takes minutes, and then aborts, on more.
 
-_Element = TypeVar("_Element")
 _Lane = TypeVar("_Lane")
 _V = TypeVar("_V")
-_Dims = TypeVarTuple("_Dims")
 
 if TYPE_CHECKING:
-    from castir.builder.array_types import Methods
+    from castir.builder.array_types import _E, Methods, _Dims
     from castir.builder.array_types import VectorBase as _Base
 else:
-    _Base = {(_Element, *_Dims): Array}  # nanobind's classes cannot also derive from Generic.
+    # A nanobind class cannot also derive from Generic, so at run time the subscript is a lookup.
+    _Base, _E, _Dims = {(None,): Array}, None, ()
 
 
-class Vector(_Base[_Element, *_Dims]):
+class Vector(_Base[_E, *_Dims]):
     """An immutable array in a register, of the type `ct.Vector[element, *sizes]`.
 
     Operators work lane by lane. `ct.Vector(x)` takes a list of numbers, or an array of a static
@@ -80,9 +79,9 @@ class Vector(_Base[_Element, *_Dims]):
         def __getitem__(self, key):
             return _index(self, key)
 
-    @entry_point
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError("a Vector is immutable; write v = ct.Vector.insert(v, i, value)")
+        @entry_point
+        def __setitem__(self, key, value):
+            raise TypeError("a Vector is immutable; write v = ct.Vector.insert(v, i, value)")
 
     @entry_point
     def copy(self) -> Self:

@@ -35,7 +35,7 @@ class _Index:
         return _Index(f"({self.text} - {_text(other)})")
 
     def __rsub__(self, other: Any) -> "_Index":
-        return -self + other
+        return _Index(f"({_text(other)} - {self.text})")
 
     def __neg__(self) -> "_Index":
         return self * -1

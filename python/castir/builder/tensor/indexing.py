@@ -1,9 +1,8 @@
 """Reads elements and slices of a Tensor, and gathers by an array of positions."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
-import numpy as np
 from mlir import ir
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -14,7 +13,7 @@ from castir.builder.primitives import select
 from castir.builder.scope import make, require
 from castir.builder.tensor.structured import Body, generic_attributes, loop_index, loops, tabulated
 from castir.builder.tensor.value import as_array, as_tensor, empty, scalar, segments, tensor_op
-from castir.builder.values import DYNAMIC, Array
+from castir.builder.values import DYNAMIC
 
 
 def element_at(source: Any, position: Sequence[Any]) -> Any:
@@ -25,7 +24,7 @@ def element_at(source: Any, position: Sequence[Any]) -> Any:
 def index(source: Any, key: Any) -> Any:
     """Return `source[key]`."""
     keys = [scalar(item) for item in (key if isinstance(key, tuple) else (key,))]
-    if any(isinstance(item, (Array, np.ndarray, list)) and np.ndim(item) for item in keys):
+    if any(isinstance(item, list) or getattr(item, "ndim", 0) for item in keys):
         return _index_by_array(source, keys)
     selected = sizes.windows(source, tuple(keys))
     cuts = [window for window in selected if window is not None]
@@ -37,6 +36,14 @@ def index(source: Any, key: Any) -> Any:
     if any(backwards):
         result = reversed_along(result, [axis for axis, flag in enumerate(backwards) if flag])
     return with_unit_axes(result, [axis for axis, window in enumerate(kept) if window is None])
+
+
+def refuse_store(*_: Any) -> NoReturn:
+    """Raise for `source[key] = value`."""
+    raise TypeError(
+        "a Tensor is immutable, and an expression on arrays gives one; "
+        "store into ct.MemRef(t), which is a writable copy, or use np.where"
+    )
 
 
 def _is_backwards(cut: sizes.Window) -> bool:

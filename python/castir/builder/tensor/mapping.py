@@ -6,38 +6,12 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from castir.builder import scalars
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, operand, strong
 from castir.builder.tensor.broadcasting import broadcast_shape, show, stretched, with_units
-from castir.builder.tensor.structured import Body, generic_attributes, loops
+from castir.builder.tensor.structured import Body, generic_attributes
 from castir.builder.tensor.value import as_tensor, empty
 from castir.builder.values import Array, Scalar
-
-# linalg's named ops, by the one op that is their body.
-_NAMED = {
-    inner: f"linalg.{name}"
-    for name, bodies in {
-        "add": "arith.addf arith.addi complex.add",
-        "sub": "arith.subf arith.subi complex.sub",
-        "mul": "arith.mulf arith.muli complex.mul",
-        "div": "arith.divf",
-        "max": "arith.maxsi",
-        "min": "arith.minsi",
-        "negf": "arith.negf",
-        "select": "arith.select",
-        "abs": "math.absf",
-        "ceil": "math.ceil",
-        "floor": "math.floor",
-        "exp": "math.exp",
-        "log": "math.log",
-        "sqrt": "math.sqrt",
-        "tanh": "math.tanh",
-        "erf": "math.erf",
-        "powf": "math.powf",
-    }.items()
-    for inner in bodies.split()
-}
 
 
 def map_elements(function: Callable[..., Any], *operands: Any) -> Any:
@@ -66,11 +40,10 @@ def map_elements(function: Callable[..., Any], *operands: Any) -> Any:
     with Body(inputs) as body:
         yielded = body.trace(on_elements)
         outputs = [empty(shape, value._element) for value in yielded]
-        maps = [stretched(x._dims, shape) for x in (*inputs, *outputs)]
-        is_plain = all(indices == loops(len(shape)) for indices in maps)
-        if is_plain and (name := _named_op(body.block, yielded)):
-            results = body.finish(name, inputs, outputs)
-        else:
+        if _is_copy(body.block, yielded):
+            results = body.finish("linalg.copy", inputs, outputs)
+        else:  # Not linalg.add and its like: later versions of MLIR have dropped them.
+            maps = [stretched(x._dims, shape) for x in (*inputs, *outputs)]
             attributes = generic_attributes(len(shape), maps)
             results = body.finish("linalg.generic", inputs, outputs, attributes)
     return tuple(results) if is_tuple else results[0]
@@ -83,17 +56,6 @@ def _strong(number: Any) -> Any:
     return cast(number, strong(element_of(number)))
 
 
-def _named_op(block: ir.Block, yielded: Sequence[Any]) -> str | None:
-    """Return the named op that has this block for its body, if there is one."""
-    if len(yielded) == len(block.arguments) == len(block.operations) == 1:
-        return "linalg.copy" if ir.Value.__eq__(yielded[0], block.arguments[0]) else None
-    if len(block.operations) != 2 or len(yielded) != 1:
-        return None
-    inner, element = block.operations[0].operation, yielded[0]._element
-    # On one bit the named ops mean `or` and `and`, and they know only the builtin element types.
-    if inner.name not in _NAMED or scalars.bits_of(element) == 1 or element is scalars.f8e5m3fnu:
-        return None
-    used = [*inner.operands, yielded[0]]
-    expected = [*block.arguments, inner.result]
-    is_same = len(used) == len(expected) and all(map(ir.Value.__eq__, used, expected))
-    return _NAMED[inner.name] if is_same else None
+def _is_copy(block: ir.Block, yielded: Sequence[Any]) -> bool:
+    is_bare = len(yielded) == len(block.arguments) == len(block.operations) == 1
+    return is_bare and bool(ir.Value.__eq__(yielded[0], block.arguments[0]))

@@ -12,7 +12,7 @@ from castir.builder.memref import MemRef
 from castir.builder.tensor import joining as joining
 from castir.builder.tensor import products, reductions, shapes
 from castir.builder.tensor import updates as updates
-from castir.builder.tensor.indexing import index, take
+from castir.builder.tensor.indexing import index, refuse_store, take
 from castir.builder.tensor.value import Tensor
 from castir.builder.values import Array
 from castir.errors import entry_point
@@ -76,6 +76,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
 }
 _OWN_METHODS: tuple[tuple[type, str, Callable[..., Any]], ...] = (
     (Tensor, "__getitem__", index),
+    (Tensor, "__setitem__", refuse_store),
     (Tensor, "copy", shapes.copy),
     (MemRef, "__imatmul__", _matmul_in_place),
 )

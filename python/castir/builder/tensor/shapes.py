@@ -74,7 +74,11 @@ def _resolve(source: Any, requested: Any) -> list[Any]:
 
     for size in sizes.dynamic_sizes(known):
         check(size > 0 if -1 in dims else size >= 0)
-    old, new = map(product, _without_common(source.shape, known))
+    own, others = _without_common(source.shape, known)
+    if isinstance(source, MemRef) and len(known) > 1 and sizes.dynamic_sizes(others):
+        # A product that wraps round would give a view that reaches past the memory.
+        check(math.prod(known, start=1.0) < 2.0**63)
+    old, new = product(own), product(others)
     if -1 not in dims:
         if not is_same_size(old, new):
             check(product(source.shape) == product(known))

@@ -119,9 +119,9 @@ class _Walk:
         return [self.facts.get(ir.Value(value), _Fact(frozenset())) for value in values]
 
     def _define(self, values: Any, facts: Sequence[_Fact]) -> None:
-        for value, fact in zip(map(ir.Value, values), facts, strict=False):
+        for value, fact in zip(values, facts, strict=False):
             if value.type.typeid in _ARRAYS:
-                self.facts[value] = fact if fact.memory else _Fact(frozenset([object()]))
+                self.facts[ir.Value(value)] = fact if fact.memory else _Fact(frozenset([object()]))
 
     def block(self, block: Any, arguments: Sequence[_Fact] = ()) -> list[_Fact]:
         """Follow a block, and return the facts of what it yields."""

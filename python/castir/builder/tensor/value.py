@@ -1,7 +1,7 @@
 """`Tensor`: an immutable array, and the ways between it and the other kinds of array."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from mlir import ir
@@ -12,18 +12,16 @@ from castir.builder.constants import element_of, operand, strong, tensor_constan
 from castir.builder.memref import MemRef, alloc
 from castir.builder.scope import current_scope, is_building, make
 from castir.builder.values import Array, Scalar, Shaped, typed
-from castir.errors import entry_point
-
-_Element = TypeVar("_Element")
-_Dims = TypeVarTuple("_Dims")
 
 if TYPE_CHECKING:
+    from castir.builder.array_types import _E, _Dims
     from castir.builder.array_types import TensorBase as _Base
 else:
-    _Base = {(_Element, *_Dims): Array}  # nanobind's classes cannot also derive from Generic.
+    # A nanobind class cannot also derive from Generic, so at run time the subscript is a lookup.
+    _Base, _E, _Dims = {(None,): Array}, None, ()
 
 
-class Tensor(_Base[_Element, *_Dims]):
+class Tensor(_Base[_E, *_Dims]):
     """An immutable array, of the type `ct.Tensor[element, *dims]`.
 
     It has NumPy's operators and methods, which build linalg ops. `ct.Tensor(x)` holds what `x`
@@ -52,13 +50,6 @@ class Tensor(_Base[_Element, *_Dims]):
         target = alloc(self.shape, self._element)
         store(self, target)
         return target
-
-    @entry_point
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError(
-            "a Tensor is immutable, and an expression on arrays gives one; "
-            "store into ct.MemRef(t), which is a writable copy, or use np.where"
-        )
 
 
 def as_array(value: Any) -> Any:

@@ -7,7 +7,7 @@ from mlir import ir
 from castir._native.rewrite import find_ops
 from castir._native.transforms import has_no_effect, operands, ops_in, users
 from castir.casters.slots import AnyValue
-from castir.passes.copies.origins import may_overlap, origin_of
+from castir.passes.copies.origins import holders_in, may_overlap, origin_of
 from castir.passes.emitting import (
     Condition,
     add,
@@ -84,13 +84,7 @@ def _is_untouched(
     allocation = made_by(target, "memref.alloc")
     if allocation is None or allocation.block != copy.block or target.type != temporary.type:
         return False
-    before_copy = set(earlier)
-    for user in users(target):
-        while user.block != copy.block and user.parent.name != "func.func":
-            user = user.parent
-        if user in before_copy:
-            return False
-    return True
+    return set(earlier).isdisjoint(holders_in(copy.block, user)[-1] for user in users(target))
 
 
 def _last_writer(temporary: AnyValue, earlier: list[ir.Operation]) -> Generic | None:
@@ -157,7 +151,7 @@ def _extent(array: AnyValue) -> tuple[Size, Size]:
 def _common_type(first: AnyValue, second: AnyValue) -> ir.Type:
     """Return the memref type that keeps what the layouts of two memrefs agree on."""
     if first.type == second.type:
-        return first.type
+        return ir.MemRefType(first.type)
     layouts = (shaped_type(array).get_strides_and_offset() for array in (first, second))
     pairs = zip(*([offset, *strides] for strides, offset in layouts), strict=True)
     offset, *strides = (one if one == other else DYNAMIC for one, other in pairs)

@@ -47,6 +47,14 @@ def may_overlap(first: Origin, second: Origin) -> bool:
     return not all(fresh) and not (any(fresh) and _is_from_outside(second if fresh[0] else first))
 
 
+def holders_in(block: ir.Block, op: ir.Operation) -> list[ir.Operation]:
+    """Return `op` and the ops around it, out to the one in `block` if its function has one."""
+    chain = [op]
+    while chain[-1].block != block and (parent := chain[-1].parent) and parent.name != "func.func":
+        chain.append(parent)
+    return chain
+
+
 class Writes:
     """The origins that each op of a module may write, with those of the ops in it."""
 

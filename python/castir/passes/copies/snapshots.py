@@ -13,7 +13,7 @@ from mlir import ir
 from castir._native.rewrite import find_ops
 from castir._native.transforms import defining_op, operands, ops_in, users
 from castir.casters.slots import AnyValue
-from castir.passes.copies.origins import Writes, may_overlap, origin_of
+from castir.passes.copies.origins import Writes, holders_in, may_overlap, origin_of
 from castir.passes.emitting import emit, replace
 from castir.passes.failures import PassError
 from castir.passes.manager import register_pass
@@ -70,13 +70,6 @@ class _Order:
         self.writes = writes
         self._blocks: dict[ir.Block, tuple[dict[ir.Operation, int], list[ir.Operation]]] = {}
 
-    def holders(self, value: AnyValue, user: ir.Operation) -> list[ir.Operation]:
-        """Return `user` and the ops around it, out to the block of `value` if they reach it."""
-        chain, block = [user], _block_of(value)
-        while chain[-1].block != block and (parent := chain[-1].parent).name != "func.func":
-            chain.append(parent)
-        return chain
-
     def between(self, value: AnyValue, holder: ir.Operation) -> Iterator[AnyValue | None]:
         """Yield the origins that are written after `value` is made and before `holder` starts."""
         block = _block_of(value)
@@ -103,7 +96,7 @@ def _passed_on(holders: list[ir.Operation]) -> list[AnyValue]:
     user = holders[0]
     if user.name == _COPY:
         return []
-    control = user.parent if user.name in _YIELDS else user
+    control = (user.name in _YIELDS and user.parent) or user
     found = results(control)
     if control.name.startswith("scf."):
         found += [x for region in control.regions for block in region for x in arguments(block)]
@@ -121,7 +114,11 @@ def _protect(
     seen = set(waiting)
     while waiting:
         tensor, is_memory = waiting.pop()
-        uses = [order.holders(tensor, user) for user in users(tensor) if user.name != "tensor.dim"]
+        uses = [
+            holders_in(_block_of(tensor), user)
+            for user in users(tensor)
+            if user.name != "tensor.dim"
+        ]
         if tensor in copied or any(_is_exposed(tensor, is_memory, x, origin, order) for x in uses):
             copied[tensor] = None
             continue
@@ -150,7 +147,7 @@ def _refuse_visible_stores(snapshot: ir.Operation, origin: AnyValue, order: _Ord
     while waiting:
         tensor = waiting.pop()
         for user in users(tensor):
-            holders = order.holders(tensor, user)
+            holders = holders_in(_block_of(tensor), user)
             written = list(order.between(tensor, holders[-1]))
             written += order.writes[holders[-1]] if len(holders) > 1 else ()
             if user.name != "tensor.dim" and any(x is not None and x == origin for x in written):
