@@ -1,5 +1,6 @@
 """NumPy expressions on tensors, compiled, beside NumPy itself. Allocation is included."""
 
+import operator
 from functools import partial
 
 import harness
@@ -42,8 +43,9 @@ def layer_norm(x, gain, bias):
     return centred / np.sqrt(variance + 1e-5) * gain + bias
 
 
-def reduction(x, name, axis):
-    return getattr(x, name)(axis=axis)
+def reduction(name, axis):
+    method = operator.methodcaller(name, axis=axis)
+    return lambda x: method(x)
 
 
 def matmul(x, y):
@@ -62,13 +64,13 @@ def with_castir(function, shapes, dtype, *static):
 
     if function == "erf":
         function = lambda x: ct.erf(x)  # noqa: E731
-    return partial(ct.jit(function), *arrays(shapes, dtype), *static)
+    return partial(ct.jit(function(*static) if static else function), *arrays(shapes, dtype))
 
 
 def with_numpy(function, shapes, dtype, *static):
     if function == "erf":
         from scipy.special import erf as function
-    return partial(function, *arrays(shapes, dtype), *static)
+    return partial(function(*static) if static else function, *arrays(shapes, dtype))
 
 
 def row(name, target, function, shapes, dtype="float32", *static):

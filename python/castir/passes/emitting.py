@@ -89,7 +89,9 @@ def constant(number: int, of_type: ir.Type | None = None) -> AnyValue:
 
 
 def float_constant(number: float, of_type: ir.Type) -> AnyValue:
-    """Return a floating-point constant."""
+    """Return a floating-point constant, which is a splat for a vector type."""
+    if isinstance(of_type, ir.VectorType):
+        return emit("vector.broadcast", of_type, float_constant(number, of_type.element_type))
     return emit("arith.constant", of_type, value=ir.FloatAttr.get(of_type, number))
 
 
@@ -170,22 +172,22 @@ def compare(predicate: str, left: Size, right: Size) -> Condition:
             left, right = left % 2**64, right % 2**64
         return (left > right) - (left < right) in _HOLDS_FOR[predicate[-2:]]
     first, second = _alike(left, right)
-    of_type, result = first.type, integer_type(1)
-    if isinstance(of_type, ir.VectorType):
-        result = ir.VectorType.get(of_type.shape, result)
-    elif ir.Value.__eq__(first, second):
+    if not isinstance(first.type, ir.VectorType) and ir.Value.__eq__(first, second):
         return 0 in _HOLDS_FOR[predicate[-2:]]
-    return _comparison("arith.cmpi", predicate, result, first, second)
+    return _comparison("arith.cmpi", predicate, first, second)
 
 
 def compare_floats(predicate: str, left: AnyValue, right: AnyValue) -> AnyValue:
-    """Return the comparison of two scalars that `arith.cmpf` calls `predicate`."""
-    return _comparison("arith.cmpf", predicate, integer_type(1), left, right)
+    """Return the comparison that `arith.cmpf` calls `predicate`."""
+    return _comparison("arith.cmpf", predicate, left, right)
 
 
-def _comparison(name: str, predicate: str, result: ir.Type, *sides: AnyValue) -> AnyValue:
+def _comparison(name: str, predicate: str, left: AnyValue, right: AnyValue) -> AnyValue:
+    of_type, result = left.type, integer_type(1)
+    if isinstance(of_type, ir.VectorType):
+        result = ir.VectorType.get(of_type.shape, result)
     number = ir.IntegerAttr.get(integer_type(64), PREDICATES[name].index(predicate))
-    return emit(name, result, *sides, predicate=number)
+    return emit(name, result, left, right, predicate=number)
 
 
 def _combine(name: str, decisive: bool, conditions: Sequence[Condition]) -> Condition:

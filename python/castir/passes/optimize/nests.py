@@ -3,6 +3,7 @@
 The innermost loop runs along memory, and is as long as the layouts allow.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,14 +12,16 @@ from mlir import ir
 
 from castir._native.rewrite import find_ops
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, blocks, emit, nest
+from castir.passes.emitting import add, before, blocks, emit, floor_divide, loop, multiply, nest
 from castir.passes.manager import register_pass
 from castir.passes.optimize.generics import Access, Generic, loop_index, make_generic
 from castir.passes.optimize.host import processor
+from castir.passes.optimize.lanes import lower_lanes
 from castir.passes.optimize.matmul import lower_product, read_product
 from castir.passes.optimize.reductions import COMMUTATIVE, reduce_along
 from castir.passes.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
 
+_JAM, _JAM_OPS = 4, 32  # How many rows are reduced at once, by a body of at most so many ops.
 _TILE = 32  # The side of the squares in which operands of opposite layouts are walked.
 
 
@@ -52,8 +55,8 @@ def _merge_loops(generic: Generic) -> Generic:
     accesses = []
     for access in generic.accesses:
         groups: list[list[int]] = []
-        for axis, loop in enumerate(access.loops):
-            groups += [] if loop in follows else [[]]
+        for axis, index in enumerate(access.loops):
+            groups += [] if index in follows else [[]]
             groups[-1].append(axis)
         loops = tuple(
             None if x is None else kept.index(x) for x in access.loops if x not in follows
@@ -100,8 +103,8 @@ def _order(generic: Generic) -> list[int]:
     # The operands with the most axes are the largest, so their layout matters most.
     weights = [0.0] * generic.rank
     for access in generic.accesses:
-        for depth, loop in enumerate(access.by_stride()):
-            weights[loop] += 16.0 ** len(access.loops) / 2**depth
+        for depth, index in enumerate(access.by_stride()):
+            weights[index] += 16.0 ** len(access.loops) / 2**depth
     order = sorted(range(generic.rank), key=lambda x: (generic.static_extent(x) != 1, weights[x]))
     if all(generic.combiner(n, *COMMUTATIVE) for n in range(len(generic.outputs))):
         return order
@@ -111,6 +114,8 @@ def _order(generic: Generic) -> list[int]:
 
 def _lower(generic: Generic) -> None:
     order = _order(generic)
+    if lower_lanes(generic, order):
+        return
     extents = {loop: generic.extent(loop) for loop in order}
     stored = {loop for access in generic.outputs for loop in access.loops}
     is_reduced = (set(generic.reductions) - stored).__contains__
@@ -125,7 +130,35 @@ def _lower(generic: Generic) -> None:
             access.store(value, indices)
 
     ranges = {loop: (0, extents[loop]) for loop in order if loop not in reduced}
-    _walk(ranges, [] if generic.reductions else _crossed(generic, order), element)
+    if not reduced and len(order) > 1 and is_reduced(order[-2]) and len(generic.ops) <= _JAM_OPS:
+        _reduce_across(generic, ranges)
+    else:
+        _walk(ranges, [] if generic.reductions else _crossed(generic, order), element)
+
+
+def _reduce_across(generic: Generic, ranges: dict[int, tuple[Size, Size]]) -> None:
+    """Reduce the last loop but one, with several of its steps for each load and store."""
+    *others, across, along = ranges
+    count = ranges[across][1]
+
+    def plane(outer: Mapping[int, Size]) -> None:
+        def steps(number: int, first: AnyValue) -> None:
+            def element(index: AnyValue) -> None:
+                values = [x.load({**outer, along: index}) for x in generic.outputs]
+                for offset in range(number):
+                    indices = {**outer, across: add(first, offset), along: index}
+                    inputs = [x.load(indices) for x in generic.inputs]
+                    values = generic.inline(inputs + values, indices)
+                for access, value in zip(generic.outputs, values, strict=True):
+                    access.store(value, indices)
+
+            loop(*ranges[along], 1, element)
+
+        whole = multiply(floor_divide(count, _JAM), _JAM)
+        loop(0, whole, _JAM, functools.partial(steps, _JAM))
+        loop(whole, count, 1, functools.partial(steps, 1))
+
+    nest({x: ranges[x] for x in others}, plane)
 
 
 def _crossed(generic: Generic, order: list[int]) -> list[int]:

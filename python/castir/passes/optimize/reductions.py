@@ -75,8 +75,19 @@ def reduce_along(
     is_sum = all(generic.combiner(number, "arith.addf") for number in range(len(initial)))
     if count <= _CHUNK or not is_sum:
         return nest(ranges, step, initial)
+    return sum_in_chunks(extents, _CHUNK, step, initial)
 
-    # Chunks are summed in lanes, and their sums with the rounding error carried beside them.
+
+def sum_in_chunks(
+    extents: Mapping[int, Size],
+    length: int,
+    step: Callable[..., list[AnyValue]],
+    initial: Sequence[AnyValue],
+) -> list[AnyValue]:
+    """Run `step(indices, *sums)` over `extents`, so that the error does not grow with the count.
+
+    Each chunk is summed from zero, and what adding it to the total loses is carried beside that.
+    """
     *others, last = extents
     zeros = [float_constant(-0.0, value.type) for value in initial]
 
@@ -86,10 +97,10 @@ def reduce_along(
             pairs = map(_add_exactly, state[::2], state[1::2], terms)
             return [value for pair in pairs for value in pair]
 
-        return blocks(extents[last], _CHUNK, chunk, carried)
+        return blocks(extents[last], length, chunk, carried)
 
     start = [value for pair in zip(initial, zeros, strict=True) for value in pair]
-    state = nest({x: ranges[x] for x in others}, line, start)
+    state = nest({x: (0, extents[x]) for x in others}, line, start)
     return list(map(_corrected, state[::2], state[1::2]))
 
 
