@@ -135,6 +135,22 @@ def write_files(folder: str) -> None:
     Path(folder, "entries.tns").write_bytes(b"2 %d\n%d %d\n" % (ENTRIES_IN_FILE, n, n) + body)
 
 
+def our_tiny(result_format: str) -> Work:
+    import castir.taco as pt
+
+    A, x = pt.from_sp_csr(matrix("stencil", "float64", 45)), pt.from_array(block("float64", 9))
+    y, C = pt.tensor([9], pt.dense, pt.float64), pt.tensor([9, 9], pt.csr, pt.float64)
+    i, j, k = pt.get_index_vars(3)
+
+    def dense() -> None:
+        y[i] = A[i, j] * x[j] + x[i]
+
+    def sparse() -> None:
+        C[i, j] = A[i, k] * A[k, j]
+
+    return dense if result_format == "dense" else sparse
+
+
 def budget(seconds: float) -> Work:
     return partial(harness.Seconds, seconds)
 
@@ -162,9 +178,9 @@ def comparisons() -> Iterator[Comparison]:
     for size in SIZES:
         sides = partial(our_mttkrp, *size), "two SciPy products", partial(peer_mttkrp, *size)
         yield Comparison(f"MTTKRP, {size[1] // 10**6}M {size[0]}", *sides, 3.0, environment={})
-    for kernel in ("SpMV", "SpGEMM"):
-        tiny = partial(ours, kernel, "stencil", "float64", 45)
-        yield Comparison(f"tiny {kernel}", tiny, "the budget", partial(budget, 30e-6), 1.0)
+    for result_format in ("dense", "sparse"):
+        sides = partial(our_tiny, result_format), "30 µs", partial(budget, 30e-6)
+        yield Comparison(f"a cached assignment on tiny inputs, {result_format} result", *sides, 1.0)
     with tempfile.TemporaryDirectory() as folder:
         write_files(folder)
         sides = partial(our_reading, folder), "scipy.io.mmread", partial(peer_reading, folder)

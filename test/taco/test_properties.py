@@ -106,7 +106,7 @@ def test_any_mix_gives_the_dense_answer(seed, monkeypatch):
     case = Case(seed)
     rng = case.rng
     if seed % 3 == 0:  # Small inputs then take the paths of large ones.
-        monkeypatch.setattr(launch, "_PARALLEL_WORK", 1)
+        monkeypatch.setattr(launch, "PARALLEL_WORK", 1)
         monkeypatch.setenv("CASTIR_NUM_THREADS", "3")
     if seed % 5 == 0:
         monkeypatch.setattr(evaluation, "_VAST_AXIS", 0)

@@ -39,6 +39,7 @@ format = Format
 index_expression = Expression
 index_var = IndexVar
 mode_format = ModeFormat
+mode_format_pack = mode_ordering = tuple
 tensor = Tensor
 
 from_array = Tensor.from_array
@@ -83,6 +84,8 @@ __all__ = [
     "int64",
     "matmul",
     "mode_format",
+    "mode_format_pack",
+    "mode_ordering",
     "read",
     "sum",
     "tensor",

@@ -12,6 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
 
+import numpy as np
+
 from castir.dtypes import DType
 from castir.errors import DTypeError
 from castir.taco import frostt, market
@@ -34,11 +36,18 @@ def read(filename: str | os.PathLike[str], fmt: FormatLike, dtype: DType) -> Sto
     """Read a file. An error names it."""
     path, order = Path(filename), order_of(fmt)
     kind, is_zipped = _kind(path)
-    content = path.read_bytes()
     try:
-        content = (gzip.decompress(content) if is_zipped else content).removeprefix(codecs.BOM_UTF8)
-        if b"\0" in content[:4096]:
+        with path.open("rb") as file:
+            # NumPy's memory has huge pages, which fill several times faster than those of bytes.
+            content = (
+                memoryview(gzip.decompress(file.read()))
+                if is_zipped
+                else np.fromfile(file, np.uint8).data
+            )
+        start = bytes(content[:4096])
+        if b"\0" in start:
             raise ValueError("this is not ASCII or UTF-8 text")
+        content = content[len(start) - len(start.removeprefix(codecs.BOM_UTF8)) :]
         shape, (columns, values) = kind.parse(content, order, dtype)
         return pack(shape, as_format(fmt, len(shape)), dtype, (columns, convert(values, dtype)))
     except (ValueError, OverflowError, EOFError, gzip.BadGzipFile, zlib.error) as error:

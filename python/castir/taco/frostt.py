@@ -3,9 +3,10 @@
 An extended file starts with a line `rank nnz` and a line of sizes. A complex value is two numbers.
 """
 
+import functools
 import itertools
+import math
 import re
-from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any, BinaryIO, NamedTuple
 
@@ -13,15 +14,13 @@ import numpy as np
 
 from castir.dtypes import DType
 from castir.errors import DTypeError
+from castir.taco.lines import LINE, fault, quote, read_lines
 from castir.taco.precision import Array
-from castir.taco.scanner import scan
-from castir.taco.storage import AXIS_LIMIT, Entries, Shape, Storage, sort_entries
+from castir.taco.sorting import Entries, sort_entries
+from castir.taco.storage import AXIS_LIMIT, Shape, Storage
 
 _BANNER = b"; extended FROSTT format"
-# The text of a line that has any, up to a comment.
-_LINE = re.compile(rb"(?<![^\r\n])[ \t]*([^ \t\r\n#;%][^\r\n#;%]*)")
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
-_SCANNED_BYTES = 200_000  # A shorter file is read before the scanner would have compiled.
 _WRITTEN_ENTRIES = 2**16
 
 
@@ -29,56 +28,43 @@ class _Header(NamedTuple):
     rank: int
     width: int  # The numbers on each line.
     start: int = 0
-    count: int | None = None
+    entries: int | None = None
     shape: Shape | None = None
-
-
-def _lines(content: bytes, start: int = 0) -> Iterator[re.Match[bytes]]:
-    return _LINE.finditer(content, start)
-
-
-def _fault(line: re.Match[bytes], problem: str) -> ValueError:
-    before = line.string[: line.start()]
-    number = before.count(b"\n") + before.count(b"\r") - before.count(b"\r\n") + 1
-    return ValueError(f"line {number}: {problem}")
 
 
 def _integer(word: bytes) -> int:
     """Read a whole number exactly, also where it is written as `2.0` or `1e3`."""
     if word.isdigit() and len(word) < 30:
         return int(word)
-    _real(word)
     try:
-        number = Decimal(word.decode())
-    except InvalidOperation:
-        number = Decimal("nan")
+        number = Decimal(word.replace(b"_", b"?").decode("ascii"))
+    except (InvalidOperation, UnicodeError):
+        raise ValueError(f"{quote(word)} is not a number") from None
     if not number.is_finite() or number != number.to_integral_value():
-        raise ValueError(f"{_quote(word)} is no integer")
+        raise ValueError(f"{quote(word)} is no integer")
     if number and number.adjusted() > 30:
-        raise ValueError(f"{_quote(word)} is out of range")
+        raise ValueError(f"{quote(word)} is out of range")
     return int(number)
 
 
-def _real(word: bytes) -> float:
+def _real(word: bytes, is_long: bool = False) -> Any:
     try:
         number = float(word.replace(b"_", b"?"))
     except ValueError:
-        raise ValueError(f"{_quote(word)} is not a number") from None
-    return number
+        raise ValueError(f"{quote(word)} is not a number") from None
+    if math.isinf(number) and not (is_long or word.lstrip(b"+-").isalpha()):
+        raise OverflowError
+    return np.longdouble(word.decode()) if is_long else number
 
 
-def _quote(word: bytes) -> str:
-    return repr(word[:40].decode(errors="replace"))
-
-
-def _header(content: bytes, order: int | None, dtype: DType) -> _Header:
+def _header(content: memoryview, order: int | None, dtype: DType) -> _Header:
     """Tell an extended file from a plain one, by the lengths of its first lines."""
-    lines = list(itertools.islice(_lines(content), 3))
+    lines = list(itertools.islice(LINE.finditer(content), 3))
     if not lines:
         raise ValueError("the file holds no entries and no header")
     words = [line[1].split() for line in lines]
     widths = [len(own) for own in words]
-    is_announced = _BANNER[2:] in content[: lines[0].start()]
+    is_announced = _BANNER[2:] in bytes(content[: lines[0].start()])
     rank = (
         int(words[0][0])
         if widths[0] == 2 and words[0][0].isdigit() and len(words[0][0]) < 9
@@ -93,18 +79,18 @@ def _header(content: bytes, order: int | None, dtype: DType) -> _Header:
         is_extended = widths[2] != 2 if len(lines) > 2 else order == 2
     if not is_extended:
         if widths[0] == 2 and (is_announced or order not in (None, 1)) and not dtype.is_complex:
-            raise _fault(lines[0], "expected `rank nnz`, and then a line with that many sizes")
+            raise fault(lines[0], "expected `rank nnz`, and then a line with that many sizes")
         if widths[0] < 2:
-            raise _fault(lines[0], f"expected coordinates and a value, got {_quote(words[0][0])}")
+            raise fault(lines[0], f"expected coordinates and a value, got {quote(words[0][0])}")
         is_complex = dtype.is_complex and order == widths[0] - 2
         return _Header(widths[0] - 1 - is_complex, widths[0])
     last = lines[rank > 0]
     try:
         count, *shape = map(_integer, [words[0][1], *(words[1] if rank else [])])
     except ValueError as error:
-        raise _fault(last, f"in the header, {error}") from None
+        raise fault(last, f"in the header, {error}") from None
     if not all(0 <= size < AXIS_LIMIT for size in (count, *shape)):
-        raise _fault(last, "a size in the header is out of range")
+        raise fault(last, "a size in the header is out of range")
     if 2 * count * (rank + 1) > len(content):
         raise ValueError(f"the header claims {count} entries, in a file of {len(content)} bytes")
     is_complex = widths[1 + (rank > 0) :][:1] == [rank + 2]
@@ -114,7 +100,7 @@ def _header(content: bytes, order: int | None, dtype: DType) -> _Header:
     return _Header(rank, rank + 1 + is_complex, end.end() if end else 0, count, tuple(shape))
 
 
-def parse(content: bytes, order: int | None, dtype: DType) -> tuple[Shape, Entries]:
+def parse(content: memoryview, order: int | None, dtype: DType) -> tuple[Shape, Entries]:
     """Return the shape and the entries of a file."""
     header = _header(content, order, dtype)
     rank, limits = header.rank, header.shape or (AXIS_LIMIT - 1,) * header.rank
@@ -122,15 +108,8 @@ def parse(content: bytes, order: int | None, dtype: DType) -> tuple[Shape, Entri
     number = np.dtype(
         {"i": np.int64, "u": np.uint64}.get(dtype.kind, np.longdouble if is_long else np.float64)
     )
-    read: Any = _integer if dtype.kind in "iu" else _long_real if is_long else _real
-    if len(content) < _SCANNED_BYTES or is_long:
-        lines = list(_lines(content, header.start))
-        places = np.empty((rank, len(lines)), np.int64)
-        parts = np.empty((len(lines), header.width - rank), number)
-        left: Any = enumerate(lines)
-    else:
-        places, parts, skipped = scan(content, header.start, limits, header.width - rank, number)
-        left = ((entry, _LINE.match(content, offset)) for entry, offset in skipped)
+    read: Any = _integer if dtype.kind in "iu" else functools.partial(_real, is_long=is_long)
+    places, parts, left = read_lines(content, header.start, limits, header.width - rank, number)
     for entry, line in left:
         words = line[1].split()
         try:
@@ -142,19 +121,16 @@ def parse(content: bytes, order: int | None, dtype: DType) -> tuple[Shape, Entri
                 places[axis, entry] = coordinate - 1
             parts[entry] = [read(word) for word in words[rank:]]
         except OverflowError:
-            raise _fault(line, f"{_quote(words[-1])} is out of range for {dtype}") from None
+            raise fault(line, f"{quote(words[-1])} is out of range for {dtype}") from None
         except ValueError as error:
-            raise _fault(line, str(error)) from None
-    if header.count not in (None, len(parts)):
-        raise ValueError(f"the header claims {header.count} entries, but the file has {len(parts)}")
+            raise fault(line, str(error)) from None
+    if header.entries not in (None, len(parts)):
+        raise ValueError(
+            f"the header claims {header.entries} entries, but the file has {len(parts)}"
+        )
     values = parts.view(np.result_type(number, 1j)) if parts.shape[1] == 2 else parts
     shape = header.shape or tuple(int(column.max()) + 1 for column in places)
     return shape, (list(places), values[:, 0])
-
-
-def _long_real(word: bytes) -> np.longdouble:
-    _real(word)
-    return np.longdouble(word.decode())
 
 
 def _spell(numbers: Array) -> list[str]:

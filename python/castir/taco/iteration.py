@@ -14,11 +14,11 @@ from castir.builder.primitives import op, select
 from castir.builder.scope import require
 from castir.builder.sizes import as_value, larger, smaller
 from castir.dtypes import DType
+from castir.syntax import func
 from castir.taco.formats import Format
 from castir.taco.lanes import Lanes, tile_loop
 from castir.taco.precision import real_dtype
 from castir.taco.schedule import level_indices
-from castir.taco.searching import seek
 from castir.taco.terms import Term
 
 CORRUPT = "the indices of a matrix that is shared with SciPy are out of range"
@@ -29,7 +29,7 @@ class Arrays(NamedTuple):
 
     format: Format
     values: Any
-    levels: Sequence[tuple[Any, Any] | None]  # The starts and coordinates of compressed ones.
+    levels: Sequence[tuple[Any, ...]]  # The starts and coordinates of each; empty if it is dense.
     is_guarded: bool  # Each index must be checked as it is read.
 
 
@@ -50,15 +50,57 @@ class Place(NamedTuple):
     lanes: Lanes | None = None
 
 
+class Head(NamedTuple):
+    """The next entry of a run."""
+
+    position: Any
+    coordinate: Any
+
+
 class Run(NamedTuple):
-    """The part of a compressed level that one parent owns."""
+    """The part of a compressed level that one parent owns. Past it, the coordinate is `end`."""
 
     coordinates: Any
     start: Any
     stop: Any
 
+    def head(self, position: Any, end: Any) -> Head:
+        """Return the entry at `position`."""
+        found = cond(
+            position < self.stop, lambda: self.coordinates[position].astype(index), lambda: end
+        )
+        return Head(position, found)
+
+    def step(self, head: Head, at: Any, end: Any) -> Head:
+        """Pass `head` if its coordinate is `at`."""
+        return cond(head.coordinate == at, lambda: self.head(head.position + 1, end), lambda: head)
+
+    def catch_up(self, head: Head, at: Any, end: Any) -> Head:
+        """Return the first entry from `head` on whose coordinate is at least `at`."""
+
+        def leap() -> Head:
+            return self.head(seek(self.coordinates, head.position + 1, self.stop, at), end)
+
+        return cond(head.coordinate < at, leap, lambda: head)
+
 
 Body: TypeAlias = Callable[[Place, Any], Any]
+
+
+@func
+def seek(coordinates: Any, start: index, stop: index, target: index) -> index:
+    """Return the first position from `start` to `stop` whose coordinate is at least `target`.
+
+    It gallops, so a short way is quick even in a long run.
+    """
+    low, high, stride = start, start, index(1)
+    while high < stop and coordinates[high].astype(index) < target:
+        low, high, stride = high + 1, min(high + stride, stop), stride * 2
+    while low < high:
+        middle = (low + high) >> 1
+        is_before = coordinates[middle].astype(index) < target
+        low, high = (middle + 1, high) if is_before else (low, middle)
+    return low
 
 
 def _either(first: Any, second: Any) -> Any:
@@ -170,45 +212,31 @@ class Walker:
         carry: Any,
     ) -> Any:
         low, high = self._range(over)
-        lagging = _lagging(term)
+        lagging = [load for load in runs if load in _lagging(term)]
 
-        def head(load: Term, position: Any) -> Any:
-            run = runs[load]
-            return cond(
-                position < run.stop, lambda: run.coordinates[position].astype(index), lambda: high
-            )
-
-        def advance(positions: dict[Term, Any], least: Any, carry: Any) -> tuple[Any, ...]:
-            """Find a coordinate from `least` on, before which the term is zero."""
-            heads = {load: head(load, position) for load, position in positions.items()}
+        def bound(heads: Mapping[Term, Head], least: Any) -> Any:
+            """Return a coordinate from `least` on, before which the term is zero."""
 
             def first(leaf: Term) -> Any:
-                return heads[leaf] if leaf in runs else self._if_stored(leaf, place, least, high)
+                if leaf in heads:
+                    return heads[leaf].coordinate
+                return self._if_stored(leaf, place, least, high)
 
-            return term.fold(first, smaller, larger), positions, heads, carry
+            return term.fold(first, smaller, larger)
 
-        def step(state: tuple[Any, ...]) -> tuple[Any, ...]:
-            at, positions, heads, carry = state
-            moved = {}
-            for load, run in runs.items():
-                position, found = positions[load], heads[load]
-                if load in lagging:
-
-                    def leap(load: Term = load, run: Run = run) -> tuple[Any, Any]:
-                        reached = seek(run.coordinates, positions[load] + 1, run.stop, at)
-                        return reached, head(load, reached)
-
-                    position, found = cond(found < at, leap, lambda p=position, f=found: (p, f))
-                moved[load] = Cursor(place.cursors[load].depth + 1, position, found == at)
-            carry = visit(at, moved, place.lanes, carry)
-            passed = {
-                load: cursor.position + cursor.is_stored.astype(index)
-                for load, cursor in moved.items()
+        def step(state: tuple[Any, dict[Term, Head], Any]) -> tuple[Any, dict[Term, Head], Any]:
+            at, heads, carry = state
+            heads = heads | {load: runs[load].catch_up(heads[load], at, high) for load in lagging}
+            moved = {
+                load: Cursor(place.cursors[load].depth + 1, head.position, head.coordinate == at)
+                for load, head in heads.items()
             }
-            return advance(passed, at + 1, carry)
+            carry = visit(at, moved, place.lanes, carry)
+            heads = {load: run.step(heads[load], at, high) for load, run in runs.items()}
+            return bound(heads, at + 1), heads, carry
 
-        first = advance({load: run.start for load, run in runs.items()}, low, carry)
-        return while_loop(lambda state: state[0] < high, step, first)[-1]
+        heads = {load: run.head(run.start, high) for load, run in runs.items()}
+        return while_loop(lambda state: state[0] < high, step, (bound(heads, low), heads, carry))[2]
 
     def _enter(self, term: Term, body: Body, place: Place, carry: Any) -> Any:
         """Move the cursors down as far as they can go, and run `body` unless `term` is zero."""
@@ -230,11 +258,13 @@ class Walker:
             if over not in coordinates:
                 break
             at, depth = coordinates[over], cursor.depth
-            if operand.levels[depth] is None:
+            if not operand.levels[depth]:
                 position = cursor.position * self.sizes[over] + at if depth else at
                 cursor = Cursor(depth + 1, position, cursor.is_stored)
             else:  # A diagonal: its coordinate is known before the level is reached.
-                cursor = Cursor(depth + 1, *_find(_run(operand, cursor), at))
+                run = _run(operand, cursor)
+                head = run.head(seek(*run, at), at + 1)
+                cursor = Cursor(depth + 1, head.position, head.coordinate == at)
         return cursor
 
     def _read(self, term: Term, place: Place) -> Place:
@@ -257,7 +287,7 @@ class Walker:
 
 
 def _run(operand: Arrays, cursor: Cursor) -> Run:
-    starts, coordinates = operand.levels[cursor.depth] or (None, None)
+    starts, coordinates = operand.levels[cursor.depth]
     parent = as_value(cursor.position)
     following = parent + 1
     if cursor.is_stored is not True:  # Reading the first start twice gives an empty run.
@@ -268,14 +298,6 @@ def _run(operand: Arrays, cursor: Cursor) -> Run:
         require(is_below(op("arith.maxui", start, stop), room + 1), ValueError, CORRUPT)
         require(start <= stop, ValueError, CORRUPT)
     return Run(coordinates, start, stop)
-
-
-def _find(run: Run, at: Any) -> tuple[Any, Any]:
-    position = seek(*run, at)
-    found = cond(
-        position < run.stop, lambda: run.coordinates[position].astype(index), lambda: at + 1
-    )
-    return position, found == at
 
 
 def _lagging(term: Term) -> set[Term]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from castir.builder import Builder, MemRef, Vector, alloc, cond, constant, fori_loop, index, ret
+from castir.builder import Builder, MemRef, Vector, cond, constant, index, ret
 from castir.builder.annotations import subscript
 from castir.builder.sizes import as_value
 from castir.dtypes import DType
@@ -14,8 +14,8 @@ from castir.taco.formats import compressed
 from castir.taco.iteration import Arrays, Place, Walker
 from castir.taco.precision import is_complex, real_dtype
 from castir.taco.schedule import Assembly, Kind, Statement, level_indices
-from castir.taco.searching import PADDING, sort_distinct
 from castir.taco.terms import Term
+from castir.taco.workspace import Workspace
 
 
 class Layout(NamedTuple):
@@ -98,7 +98,7 @@ class Kernel:
             for slot, ((fmt, _), layout) in self.operands.items():
                 values = next(arguments)
                 levels = [
-                    (next(arguments), next(arguments)) if mode is compressed else None
+                    (next(arguments), next(arguments)) if mode is compressed else ()
                     for mode in fmt.modes
                 ]
                 operands[slot] = Arrays(fmt, values, levels, layout.is_guarded)
@@ -141,7 +141,7 @@ class Kernel:
         def write(place: Place, _: None) -> None:
             at, value = self._offset(self.levels, place), self._value(self.term, place)
             if self.statement.assembly is Assembly.ACCUMULATE:
-                value += place.lanes.load(result, at) if place.lanes else result[at]
+                value = value + (place.lanes.load(result, at) if place.lanes else result[at])
             if place.lanes:
                 place.lanes.store(result, at, value)
             else:
@@ -175,13 +175,31 @@ class Kernel:
         first = self.modes.index(compressed)
         last, is_filling = self.levels[-1], bool(arrays)
         values, lengths, coordinates = arrays[0] if arrays else None, arrays[1::2], arrays[2::2]
-        scatters = self.statement.assembly is Assembly.WORKSPACE
-        workspace = self._workspace(is_filling) if scatters else []
+        scattered = self.loops[len(self.levels) - 1 :]
+        workspace = None
+        if self.statement.assembly is Assembly.WORKSPACE:
+            size, dtype = self.walker.sizes[last], self.statement.result.dtype
+            workspace = Workspace(size, self.index_array.element, dtype if is_filling else None)
+
+        def gather(workspace: Workspace, place: Place, cursor: Any) -> Any:
+            """Add up one row in the workspace, and append it."""
+
+            def add(place: Place, count: Any) -> Any:
+                if not is_filling:
+                    return count + workspace.is_new(place.coordinates[last], cursor).astype(index)
+                return workspace.add(place.coordinates[last], self._value(self.term, place), count)
+
+            def write(at: Any, value: Any, cursor: Any) -> Any:
+                coordinates[-1][cursor] = at
+                return _keep(values, cursor, value)
+
+            count = self.walker.nest(scattered, self.term, add, place, as_value(0))
+            return workspace.drain(count, write, cursor) if is_filling else cursor + count
 
         def level(depth: int, place: Place, cursors: list[Any]) -> list[Any]:
             """Append one run to the compressed level `depth`, whose cursor is the first."""
-            if len(cursors) == 1 and scatters:
-                return [self._gather(place, workspace, coordinates[-1:], values, cursors[0])]
+            if len(cursors) == 1 and workspace:
+                return [gather(workspace, place, cursors[0])]
             if len(cursors) == 1:
                 columns = {last: coordinates[-1]} if is_filling else {}
                 return [self._emit(last, place, columns, values, cursors[0])]
@@ -209,42 +227,6 @@ class Kernel:
             return after
 
         return list(self.walker.nest(self.levels[:first], self.term, row, place, cursors))
-
-    def _workspace(self, is_filling: bool) -> list[Any]:
-        """Allocate a row's marks, a list of the marked, a spare list, and the row's sums."""
-        size = self.walker.sizes[self.levels[-1]]
-        lists = [alloc(size + PADDING, self.index_array.element) for _ in range(1 + is_filling)]
-        cleared = [alloc(size, d) for d in ("uint8", self.statement.result.dtype)[: 1 + is_filling]]
-        for array in cleared:
-            array.fill(0)
-        return [cleared[0], *lists, *cleared[1:]]
-
-    def _gather(
-        self, place: Place, workspace: list[Any], column: Sequence[Any], values: Any, cursor: Any
-    ) -> Any:
-        """Add up one row in the workspace, append it in order, and leave the workspace clear."""
-        marks, marked, *rest = workspace
-
-        def add(place: Place, count: Any) -> Any:
-            at = place.coordinates[self.levels[-1]]
-            if column:
-                rest[1][at] += self._value(self.term, place)
-            is_marked, marks[at], marked[count] = marks[at].astype(index), 1, at
-            return count + 1 - is_marked
-
-        def flush(number: Any, cursor: Any) -> Any:
-            at = marked[number].astype(index)
-            marks[at] = 0
-            if not column:
-                return cursor + 1
-            value, rest[1][at], column[0][cursor] = rest[1][at], 0, at
-            return _keep(values, cursor, value)
-
-        loops = self.loops[len(self.levels) - 1 :]
-        count = self.walker.nest(loops, self.term, add, place, as_value(0))
-        if column:
-            sort_distinct(marked, count, rest[0], marks.shape[0])
-        return fori_loop(0, count, flush, cursor)
 
 
 def _keep(values: Any, cursor: Any, value: Any) -> Any:

@@ -12,16 +12,15 @@ from castir.casters.context import Context
 from castir.dtypes import DType
 from castir.runtime.compiler import compile
 from castir.runtime.threads import run_parallel, thread_count
-from castir.taco.formats import compressed, csc, csr
+from castir.taco.formats import compressed
 from castir.taco.kernels import Kernel, Layout, indices_of
 from castir.taco.precision import Array
-from castir.taco.schedule import Assembly, Kind, Statement, is_walked, level_indices
-from castir.taco.sharing import checked
+from castir.taco.schedule import Assembly, Kind, Statement
+from castir.taco.sharing import PARALLEL_WORK, checked
 from castir.taco.steps import SWEEP_LIMIT, Slots, Step
 from castir.taco.storage import NARROW_LIMIT, Storage, allocate, pack
-from castir.taco.terms import Term
+from castir.taco.traits import traits_of
 
-_PARALLEL_WORK = 200_000  # With fewer stored elements, waking a thread takes longer than the work.
 _TASKS_PER_THREAD = 4
 
 
@@ -32,52 +31,9 @@ class Compute:
         self, statement: Statement, kinds: Sequence[Kind], dtype: DType, slot: int
     ) -> None:
         self.statement, self.dtype, self.slot = statement, dtype, slot
-        term, loops, assembly = statement.term, statement.loops, statement.assembly
-        self.kinds = {load.slot: kinds[load.slot] for load in term.loads()}
-        self.indices = indices_of(statement)
-        self.levels = level_indices(statement.indices, statement.result.format)
-        sparse = [load for load in term.loads() if not kinds[load.slot].format.is_dense]
-        swept = {index for index in self.indices if not self._skips(index)}
-        self.is_overwritten = assembly is Assembly.STORE and swept.issuperset(loops)
-        self.is_divisible = bool(loops) and (loops[0] in self.levels or assembly is Assembly.SORT)
-        # The sparse operands whose zeros the loops do not skip.
-        self.swept = [
-            load
-            for load in sparse
-            if len(load.free()) > 1 and not term.is_confined(self._samples(load))
-        ]
-        # The operand whose rows show where the work lies.
-        self.lead = next(
-            (load.slot for load in sparse if self._levels(load)[:1] == [*loops[:1]]), None
-        )
-        # One sparse factor of a dense result can be checked as it is read, which is nearly free.
-        # Unlike other statements, that one is still right if the indices have lost their order.
-        self.guardable = None
-        if len(sparse) == 1 and statement.result.format.is_dense:
-            (load,) = sparse
-            is_plain = kinds[load.slot].format in (csr, csc) and len(load.free()) == 2
-            adds_up = assembly is Assembly.ACCUMULATE or self._levels(load)[-1] not in loops
-            if is_plain and adds_up and _is_linear(term, load):
-                self.guardable = load.slot
+        self.kinds = {load.slot: kinds[load.slot] for load in statement.term.loads()}
+        self.indices, self.traits = indices_of(statement), traits_of(statement, kinds)
         self._functions: dict[tuple[bool, ...], tuple[Any, Any]] = {}
-
-    def _levels(self, load: Term) -> list[int]:
-        return level_indices(load.indices, self.kinds[load.slot].format)
-
-    def _skips(self, index: int) -> bool:
-        """Tell whether the loop over `index` may leave coordinates out."""
-        return any(
-            compressed in fmt.modes[: len(levels) - levels[::-1].index(index)]
-            for load in self.statement.term.loads()
-            if index in (levels := self._levels(load)) and (fmt := self.kinds[load.slot].format)
-        )
-
-    def _samples(self, load: Term) -> Any:
-        """Return a test for the leaves that skip some of the index space of `load`."""
-        return lambda leaf: (
-            leaf.op == "load"
-            and any(is_walked(leaf, self.kinds[leaf.slot].format, index) for index in load.indices)
-        )
 
     def parts(self) -> Iterator[Step]:
         yield self
@@ -104,25 +60,26 @@ class Compute:
         work = 0
         for slot in self.kinds:
             operand = slots[slot]
-            if operand.is_shared and slot != self.guardable:
+            if operand.is_shared and slot != self.traits.guardable:
                 operand = slots[slot] = checked(operand)
             arguments += (operand.values, *operand.indices)
             layouts += (operand.is_wide, operand.is_shared)
             work += len(operand.values)
-        for load in self.swept:
-            _require_affordable(slots[load.slot].shape, work)
         indices, (fmt, dtype), loops = self.statement[:3]
         shape = tuple([sizes[index] for index in indices])
+        count = math.prod(shape) if fmt.is_dense else 0
+        for swept in self.traits.sweeps:
+            _require_affordable([sizes[index] for index in swept], work + count)
         length = sizes[loops[0]] if loops else 0
         if not fmt.is_dense:
             windows = self._windows(slots, length, work, 1)
-            slots[self.slot] = self._assemble(shape, windows, arguments, layouts)
+            is_wide = max(shape) >= NARROW_LIMIT
+            slots[self.slot] = self._assemble(shape, windows, arguments, layouts, is_wide)
             return
-        count = math.prod(shape)
-        is_blank = self.is_overwritten and count < NARROW_LIMIT
+        is_blank = self.traits.is_overwritten and count < NARROW_LIMIT
         values = np.empty(count, dtype.numpy) if is_blank else allocate(count, dtype.numpy)
         fill = self._compiled((False, *layouts))[1]
-        if work + count < _PARALLEL_WORK:
+        if work + count < PARALLEL_WORK:
             fill(0, length, *arguments, values)
         else:
             windows = self._windows(slots, length, work + count, _TASKS_PER_THREAD)
@@ -131,11 +88,13 @@ class Compute:
 
     def _windows(self, slots: Slots, length: int, work: int, share: int) -> list[tuple[int, int]]:
         """Cut the outermost loop into `share` ranges a thread, of about equal work."""
-        if work < _PARALLEL_WORK or not self.is_divisible or (threads := thread_count()) == 1:
+        if work < PARALLEL_WORK or not self.traits.is_divisible or (threads := thread_count()) == 1:
             return [(0, length)]
-        tasks = min(threads * share, 2 * work // _PARALLEL_WORK)
+        tasks = min(threads * share, 2 * work // PARALLEL_WORK)
         cuts = [length * task // tasks for task in range(1, tasks)]
-        if self.lead is not None and (lead := slots[self.lead]).format.modes[1:2] == (compressed,):
+        if self.traits.lead is not None and (lead := slots[self.traits.lead]).format.modes[1:2] == (
+            compressed,
+        ):
             is_listed = lead.format.modes[0] is compressed
             starts = lead.indices[2 * is_listed]
             shares = np.arange(1, tasks) * int(starts[-1]) // tasks
@@ -152,16 +111,17 @@ class Compute:
         windows: list[tuple[int, int]],
         arguments: list[Any],
         layouts: list[bool],
+        is_wide: bool,
     ) -> Storage:
         """Give each window the room that it may need, fill them, and close the gaps."""
         fmt, dtype = self.statement.result
-        is_wide = max(shape) >= NARROW_LIMIT
-        count = self._compiled((is_wide, *layouts))[0]
+        count, fill = self._compiled((is_wide, *layouts))
         starts = [(0,) * fmt.order]
         for needed in run_parallel(count, [(*window, *arguments) for window in windows]):
             starts.append(tuple([a + b for a, b in zip(starts[-1], _ints(needed), strict=False)]))
         room = starts.pop()
-        is_wide = is_wide or room[-1] >= NARROW_LIMIT
+        if room[-1] >= NARROW_LIMIT and not is_wide:
+            return self._assemble(shape, windows, arguments, layouts, True)
         index = np.int64 if is_wide else np.int32
         values = np.empty(room[-1], dtype.numpy)
         if is_listed := self.statement.assembly is Assembly.SORT:
@@ -177,9 +137,7 @@ class Compute:
             (*window, *arguments, values, *arrays, *start[: len(room)])
             for window, start in zip(windows, starts, strict=True)
         ]
-        stops = [
-            _ints(stop) for stop in run_parallel(self._compiled((is_wide, *layouts))[1], calls)
-        ]
+        stops = [_ints(stop) for stop in run_parallel(fill, calls)]
         for level, own in enumerate(by_level):
             spans = [(start[level], stop[level]) for start, stop in zip(starts, stops, strict=True)]
             for array in own:
@@ -208,15 +166,9 @@ def _close_gaps(array: Array, spans: Sequence[tuple[int, int]], skipped: int) ->
         array.resize(end, refcheck=False)
 
 
-def _is_linear(term: Term, load: Term) -> bool:
-    if term.op in ("sum", "multiply"):
-        return any(_is_linear(arg, load) for arg in term.args)
-    return term == load
-
-
-def _require_affordable(shape: Sequence[int], stored: int) -> None:
-    if math.prod(shape) > max(SWEEP_LIMIT, stored):
+def _require_affordable(extents: Sequence[int], stored: int) -> None:
+    if math.prod(extents) > max(SWEEP_LIMIT, stored):
         raise ValueError(
-            f"the expression is not zero where its sparse operand of shape {list(shape)} is, so it "
-            f"would visit all {math.prod(shape):,} elements; the limit is {SWEEP_LIMIT:,}"
+            f"the expression is not sparse: it would visit all {' x '.join(map(str, extents))} "
+            f"elements of a sparse tensor, and the limit is {SWEEP_LIMIT:,}"
         )

@@ -23,6 +23,8 @@ def _binary(op: str) -> tuple[Callable[["Expression", ExpressionLike], "Expressi
         return Expression(op, (self, other if isinstance(other, Expression) else _operand(other)))
 
     def reflected(self: "Expression", other: ExpressionLike) -> "Expression":
+        if op == "add" and type(other) is int and not other:  # Python's `sum` starts with it.
+            return self
         return Expression(op, (_operand(other), self))
 
     return forward, reflected
@@ -115,7 +117,9 @@ def as_expression(candidate: Any) -> Expression:
         if candidate.dtype.kind not in "OSUMm" and dtype(candidate).is_scalar:
             return Expression("number", source=candidate)
     elif isinstance(candidate, int | float | complex):
-        kind = next(kind for kind in (bool, int, float, complex) if isinstance(candidate, kind))
+        kind: Any = next(
+            kind for kind in (bool, int, float, complex) if isinstance(candidate, kind)
+        )
         return Expression("number", source=kind(candidate))
     elif getattr(candidate, "order", None) == 0:
         return as_expression(candidate[0])

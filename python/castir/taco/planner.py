@@ -6,7 +6,7 @@ Temporaries are chosen so that no step does more work than its sparse operands c
 from collections.abc import Iterable, Sequence
 
 from castir.dtypes import DType
-from castir.taco.formats import Format, compressed, dense
+from castir.taco.formats import Format, ModeFormat, compressed, dense
 from castir.taco.launch import Compute
 from castir.taco.precision import is_complex, real_dtype
 from castir.taco.schedule import (
@@ -54,7 +54,7 @@ class Planner:
         free = term.free()
         indices = tuple(index for index in dict.fromkeys([*seen, *sorted(free)]) if index in free)
         factors = self._prepare(term, indices)
-        modes = []
+        modes: list[ModeFormat] = []
         for index in indices:
 
             def skips(leaf: Term, index: int = index) -> bool:

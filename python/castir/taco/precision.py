@@ -57,7 +57,7 @@ def compute_dtype(term: Term, operands: Sequence[Operand], left: DType) -> DType
         kinds.append(left)
     promoted = result_type(*(kind if isinstance(kind, DType) else kind() for kind in kinds))
     if "divide" in ops and promoted.kind in "biu":
-        promoted = numpy_loop(np.divide, (promoted, promoted)).outputs[0]
+        promoted = dtype(numpy_loop(np.divide, (promoted, promoted)).outputs[0])
     if promoted.is_bool and ops & {"subtract", "negative"}:
         raise DTypeError("cannot subtract or negate bool, as in NumPy; use an integer dtype")
     result = promoted if is_complex(term, operands) else real_dtype(promoted)

@@ -1,7 +1,7 @@
-"""A compiled reader for the ordinary lines of a FROSTT file.
+"""A compiled reader for plain lines of coordinates and values.
 
 It refuses nothing: a line that is odd in any way, or whose value it cannot be sure to round right,
-is left for `frostt.parse`, which defines the format.
+is left for the module that defines the file's format.
 """
 
 import functools
@@ -115,7 +115,7 @@ def _decimal(text: Any, start: index) -> tuple[index, u64, index, boolean]:
 
 @jit(boundscheck=False)
 def _count_lines(text: Any, start: index, stop: index) -> index:
-    """Count the lines that are not empty. A line end comes before `start` or is at `stop - 1`."""
+    """Count the lines that are not empty. One starts at `start`, and one ends at `stop - 1`."""
     count = index(0)
     for at in range(start + 1, stop):
         count += (_is_line_end(text[at]) & ~_is_line_end(text[at - 1])).astype(index)
@@ -156,12 +156,14 @@ def _scan(
                 is_read &= at > end
             for part in range(parts.shape[1]):
                 at, is_negative = _sign(text, at)
-                end, number, exponent, is_ordinary = _decimal(text, at)
                 if parts.dtype.is_floating_point:
+                    end, number, exponent, is_ordinary = _decimal(text, at)
                     value, is_sure = _to_float(number, exponent, leads, scales)
                 else:
-                    value, is_sure = number, (exponent == 0) & (number < 2**63)
-                    is_sure &= parts.dtype.is_signed | ~is_negative
+                    end, number = _digits(text, at, u64(0))
+                    value = number.astype(parts.dtype)
+                    is_ordinary = 0 < end - at < _MAX_DIGITS
+                    is_sure = parts.dtype.is_signed | ~is_negative
                 parts[entry, part] = -value if is_negative else value
                 at = _skip_blanks(text, end)
                 is_read &= is_ordinary & is_sure & ((at > end) | _is_line_end(text[at]))
@@ -176,14 +178,10 @@ def _scan(
 
 
 def scan(
-    content: bytes, start: int, limits: Sequence[int], width: int, dtype: np.dtype[Any]
+    content: memoryview, start: int, limits: Sequence[int], width: int, dtype: np.dtype[Any]
 ) -> tuple[Array, Array, Iterator[list[int]]]:
-    """Read the lines from `start` on, which have coordinates up to `limits` and `width` values.
-
-    Return the coordinates from 0 (a row an axis), the values (a row an entry), and the entry and
-    offset of each line that is left unread.
-    """
-    text = np.frombuffer(content if content[-1] in b"\r\n" else content + b"\n", np.uint8)
+    """Do the work of `read_lines`. A line that is left is given by its entry and its offset."""
+    text = np.frombuffer(content if content[-1] in b"\r\n" else bytes(content) + b"\n", np.uint8)
     tasks = 4 * thread_count()
     ends = (
         _LINE_END.search(content, start + (len(content) - start) * n // tasks)
@@ -192,7 +190,7 @@ def scan(
     spans = list(itertools.pairwise([start, *(end.end() for end in ends if end), len(text)]))
     counts = [int(count) for count in run_parallel(_count_lines, [(text, *span) for span in spans])]
     *firsts, room = itertools.accumulate(counts, initial=0)
-    places = np.empty((len(limits), room), index_dtype(*limits))
+    places: Array = np.empty((len(limits), room), index_dtype(*limits))
     parts = np.empty((room, width), dtype)
     lists = [np.empty((count, 2), np.int64) for count in counts]
     shared = (np.array(limits, np.uint64), places, parts)

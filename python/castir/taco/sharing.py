@@ -4,18 +4,25 @@ The owner of a matrix can write to its arrays at any time, so they are checked a
 """
 
 import importlib
+import itertools
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from castir.builder import index
+from castir.builder import constant, index, minimum
 from castir.errors import DTypeError
 from castir.runtime.jit import jit
+from castir.runtime.threads import run_parallel, thread_count
+from castir.syntax import func
 from castir.taco.formats import Format, csc, csr
 from castir.taco.precision import element_dtype
 from castir.taco.storage import Storage, pack
 
+PARALLEL_WORK = 200_000
+"""With fewer stored elements, waking a thread takes longer than the work."""
+
+_ROWS_IN_CACHE = 2048
 _CANONICAL, _UNSORTED, _BAD_STARTS, _BAD_COORDINATE = range(4)
 _FAULTS = {
     _BAD_STARTS: "indptr must rise from 0 to at most the length of indices and data",
@@ -32,47 +39,68 @@ def scipy_module(name: str) -> ModuleType:
 
 
 @jit(boundscheck=False)
-def _inspect(starts: Any, coordinates: Any, room: index, size: index) -> index:
-    rows = starts.shape[0] - 1
-    count = starts[rows].astype(index)
-    is_bad = (starts[0] != 0) | (count > room)
-    for row in range(rows):
+def _inspect(
+    starts: Any, coordinates: Any, first: index, last: index, room: index, size: index
+) -> index:
+    """Return the worst that is true of the rows from `first` to `last`."""
+    state = index(_CANONICAL)
+    for top in range(first, last, _ROWS_IN_CACHE):
+        bottom = minimum(index(top) + _ROWS_IN_CACHE, last)
+        state = max(
+            state, _inspect_rows(starts, coordinates, index(top), index(bottom), room, size)
+        )
+    return state
+
+
+@func
+def _inspect_rows(
+    starts: Any, coordinates: Any, top: index, bottom: index, room: index, size: index
+) -> index:
+    start, stop = starts[top].astype(index), starts[bottom].astype(index)
+    is_bad = (start < 0) | (stop > room)
+    for row in range(top, bottom):
         is_bad |= starts[row] > starts[row + 1]
     if is_bad:
-        return _BAD_STARTS
-    if count == 0:
-        return _CANONICAL
+        return index(_BAD_STARTS)
+    if start == stop:
+        return index(_CANONICAL)
     # Rows are sorted if the coordinates fall only where a row begins. One loop over all of them
     # vectorises, as a loop a row would not.
-    least = most = coordinates[0]
-    falls = index(0)
-    for at in range(1, count):
+    least = most = coordinates[start]
+    falls = constant(0, starts.dtype)
+    for at in range(start + 1, stop):
         least, most = min(least, coordinates[at]), max(most, coordinates[at])
-        falls += (coordinates[at] <= coordinates[at - 1]).astype(index)
+        falls += coordinates[at] <= coordinates[at - 1]
     if least < 0 or most.astype(index) >= size:
-        return _BAD_COORDINATE
-    for row in range(rows):
-        first = starts[row].astype(index)
-        if 0 < first < starts[row + 1].astype(index):
-            falls -= (coordinates[first] <= coordinates[first - 1]).astype(index)
-    return _CANONICAL if falls == 0 else _UNSORTED
+        return index(_BAD_COORDINATE)
+    for row in range(top, bottom):
+        at = starts[row].astype(index)
+        if start < at < starts[row + 1].astype(index):
+            falls -= coordinates[at] <= coordinates[at - 1]
+    return index(_CANONICAL if falls == 0 else _UNSORTED)
 
 
 def checked(storage: Storage) -> Storage:
     """Return a storage that can be trusted for now, or raise if its indices are corrupt."""
     if not storage.is_shared:
         return storage
-    starts, coordinates = storage.indices
+    (starts, coordinates), values = storage.indices, storage.values
+    rows, room = len(starts) - 1, min(len(coordinates), len(values))
     size = storage.shape[storage.format.ordering[1]]
-    state = int(_inspect(starts, coordinates, min(len(coordinates), len(storage.values)), size))
-    if state in _FAULTS:
-        raise ValueError(f"the SciPy matrix is corrupt: {_FAULTS[state]}")
-    count = starts[-1]
-    values, indices = storage.values[:count], (starts, coordinates[:count])
-    view = Storage(storage.shape, storage.format, storage.dtype, values, indices)
-    return (
-        view if state == _CANONICAL else pack(view.shape, view.format, view.dtype, view.entries())
-    )
+    if room < PARALLEL_WORK:
+        state = _inspect(starts, coordinates, 0, rows, room, size)
+    else:
+        tasks = thread_count()
+        spans = itertools.pairwise(rows * task // tasks for task in range(tasks + 1))
+        state = max(
+            run_parallel(_inspect, [(starts, coordinates, *span, room, size) for span in spans])
+        )
+    if state > _UNSORTED or starts[0]:
+        raise ValueError(f"the SciPy matrix is corrupt: {_FAULTS.get(state, _FAULTS[_BAD_STARTS])}")
+    if (count := starts[-1]) != len(values) or count != len(coordinates):
+        values, coordinates = values[:count], coordinates[:count]
+    view = Storage(storage.shape, storage.format, storage.dtype, values, (starts, coordinates))
+    return pack(view.shape, view.format, view.dtype, view.entries()) if state else view
 
 
 def from_scipy(matrix: Any, fmt: Format, copy: bool) -> Storage:
@@ -94,7 +122,7 @@ def from_scipy(matrix: Any, fmt: Format, copy: bool) -> Storage:
         raise ValueError("the SciPy matrix is corrupt: its indices are not integers")
     integer = np.int32 if given[0].dtype == given[1].dtype == np.int32 else np.int64
     *indices, values = (
-        np.require(np.array(array) if copy else array, wanted, "CAE").view()
+        np.require(np.array(array, copy=copy or None), wanted, ["C", "A"]).view()
         for array, wanted in zip(given, (integer, integer, dtype.numpy), strict=True)
     )
     shared = Storage(shape, own, dtype, values, indices)

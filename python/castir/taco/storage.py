@@ -9,10 +9,10 @@ import numpy as np
 
 from castir.dtypes import DType
 from castir.taco.formats import Format, compressed, dense
-from castir.taco.precision import Array, accumulator, cast
+from castir.taco.precision import Array, cast
+from castir.taco.sorting import Entries, sort_entries, sum_runs
 
 Shape: TypeAlias = tuple[int, ...]
-Entries: TypeAlias = tuple[list[Array], Array]  # One array of coordinates an axis, and the values.
 
 NARROW_LIMIT = 2**31 - 1
 AXIS_LIMIT = 2**62
@@ -52,7 +52,7 @@ class Storage:
         for mode, axis in zip(self.format.modes, self.format.ordering, strict=True):
             lengths: Array | int = self.shape[axis]
             if mode is dense:
-                own = np.tile(np.arange(lengths if count else 0), count)
+                own = np.tile(np.arange(self.shape[axis] if count else 0), count)
             else:
                 starts = next(arrays)
                 lengths, own = np.diff(starts), next(arrays)[: starts[-1]]
@@ -113,44 +113,6 @@ def from_array(array: Array, fmt: Format, dtype: DType) -> Storage:
     return storage
 
 
-def sort_entries(sizes: Sequence[int], columns: Sequence[Array], values: Array) -> Entries:
-    """Sort entries by their coordinates, the first column first. Equal ones keep their order."""
-    widths = [max(size - 1, 0).bit_length() for size in sizes]
-    if len(values) < 2 or not columns:
-        return list(columns), values
-    if sum(widths) > 63:
-        order = np.lexsort(columns[::-1])
-        return [column[order] for column in columns], values[order]
-    keys = columns[0].astype(np.int64)
-    for column, width in zip(columns[1:], widths[1:], strict=True):
-        keys <<= width
-        keys |= column
-    if (keys[:-1] <= keys[1:]).all():
-        return list(columns), values
-    spare = (len(keys) - 1).bit_length()
-    if sum(widths) + spare <= 64:
-        # Sorting numbers is several times faster than argsort, so each key carries its own place.
-        tagged = keys.view(np.uint64)
-        tagged <<= spare
-        tagged |= np.arange(len(keys), dtype=np.uint64)
-        tagged.sort()
-        order = keys & ((1 << spare) - 1)
-        tagged >>= spare
-    else:
-        order = keys.argsort()
-        in_order = keys[order]
-        if len(ties := np.flatnonzero(in_order[1:] == in_order[:-1])):
-            tied = np.union1d(ties, ties + 1)
-            order[tied] = order[tied][np.lexsort((order[tied], in_order[tied]))]
-        keys = in_order
-    ordered = []
-    for size, width in zip(sizes[::-1], widths[::-1], strict=True):
-        column = np.empty(len(keys), index_dtype(size))
-        ordered.append(np.bitwise_and(keys, (1 << width) - 1, out=column, casting="unsafe"))
-        keys >>= width
-    return ordered[::-1], values.take(order)
-
-
 def pack(shape: Shape, fmt: Format, dtype: DType, entries: Entries) -> Storage:
     """Store entries that are in range, in any order, in new arrays. Duplicates are summed."""
     sizes = [shape[axis] for axis in fmt.ordering]
@@ -160,10 +122,8 @@ def pack(shape: Shape, fmt: Format, dtype: DType, entries: Entries) -> Storage:
     is_first[:1] = True
     changes = list(itertools.accumulate(columns, _changes, initial=is_first))
     if not changes[-1].all():
-        kept = np.flatnonzero(changes[-1])
-        wide = cast(values, accumulator(dtype))
-        with np.errstate(all="ignore"):
-            values = np.add.reduceat(wide, kept, dtype=wide.dtype)
+        kept = changes[-1]
+        values = sum_runs(values, kept, dtype)
         columns, changes = ([array[kept] for array in arrays] for arrays in (columns, changes))
     index = index_dtype(len(values), *sizes)
     indices: list[Array] = []

@@ -81,7 +81,7 @@ def einsum(
     accesses = (
         t[tuple(map(indices.__getitem__, own))] for t, own in zip(tensors, labels, strict=True)
     )
-    result[tuple(map(indices.__getitem__, kept))] = functools.reduce(operator.mul, accesses)  # type: ignore[arg-type]
+    result[tuple(map(indices.__getitem__, kept))] = functools.reduce(operator.mul, accesses)
     return result
 
 

@@ -17,7 +17,8 @@ from castir.taco.formats import Format, FormatLike, as_format, compressed, csc, 
 from castir.taco.notation import Access, Expression, ExpressionLike, IndexVar, Number, as_expression
 from castir.taco.precision import Array, convert, element_dtype
 from castir.taco.sharing import checked, from_scipy, to_scipy
-from castir.taco.storage import Entries, Storage, pack, sort_entries
+from castir.taco.sorting import Entries, sort_entries
+from castir.taco.storage import Storage, pack
 
 Path: TypeAlias = str | os.PathLike[str]
 Key: TypeAlias = IndexVar | tuple[IndexVar, ...] | int | None
@@ -82,11 +83,18 @@ class Tensor:
 
     @classmethod
     @entry_point
-    def from_array(cls, array: npt.ArrayLike) -> Self:
-        """Return a dense tensor with a copy of the elements of `array`, in the same dtype."""
+    def from_array(cls, array: npt.ArrayLike, copy: bool = True) -> Self:
+        """Return a dense tensor with the elements and the dtype of `array`.
+
+        Without `copy`, it shares the memory of an array that is C-contiguous.
+        """
         given = np.asarray(array)
-        fmt = Format([dense] * given.ndim)
-        return cls._of(storage.from_array(given, fmt, element_dtype(given.dtype)))
+        fmt, dtype = Format([dense] * given.ndim), element_dtype(given.dtype)
+        if copy:
+            return cls._of(storage.from_array(given, fmt, dtype))
+        return cls._of(
+            Storage(given.shape, fmt, dtype, np.require(given, dtype.numpy, ["C", "A"]).reshape(-1))
+        )
 
     @classmethod
     @entry_point
@@ -223,11 +231,14 @@ class Tensor:
 
     def __setitem__(self, key: Key, value: ExpressionLike) -> None:
         try:
-            right = value if isinstance(value, Expression) else as_expression(value)
             left = self._access(key)
-            self._storage, self._plan = evaluate(
-                left, self._shape, self._format, self._dtype, right
-            )
+            if type(value) in (int, float) and value == 0:
+                self._storage = self._plan = None
+            else:
+                right = value if isinstance(value, Expression) else as_expression(value)
+                self._storage, self._plan = evaluate(
+                    left, self._shape, self._format, self._dtype, right
+                )
             self._inserted = []
         except Exception as error:
             at_user_line(error)

@@ -75,7 +75,7 @@ class Term(NamedTuple):
 
     def is_confined(self, confines: Callable[["Term"], bool]) -> bool:
         """Tell whether the value is zero wherever all the leaves that `confines` picks are."""
-        return self.fold(confines, operator.and_, operator.or_)
+        return bool(self.fold(confines, operator.and_, operator.or_))
 
     def is_spanned(self) -> bool:
         """Tell whether operands that have all its indices bound the number of its nonzeros."""
