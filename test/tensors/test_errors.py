@@ -136,7 +136,7 @@ def test_at_the_call():
         x, y = np.ones((2, 3)), np.ones((4, 5))
         with pytest.raises(error):
             function(x, y, 7)
-        with pytest.raises(error, match="test_errors.py"):
+        with pytest.raises(error, match=r"test_errors\.py"):
             library[f"f{number}"](x, y, 7)
         assert (x == 1).all()
 

@@ -93,8 +93,8 @@ def mixture(x, w):
     total = ct.fori_loop(
         0, 3, lambda _, total: total * 0.5 + (weights @ w)[0], ct.zeros((2, 6), ct.f32)
     )
-    rows = np.concatenate([total, x[::-2]]) + ct.arange(6).astype(ct.f32)
-    return np.where(rows > 2, rows, -rows).mean(axis=0), rows.argmax(axis=1).astype(ct.i32)
+    rows = np.concatenate([total, x[::-2]]) + ct.arange(6).astype(ct.float32)
+    return np.where(rows > 2, rows, -rows).mean(axis=0), rows.argmax(axis=1).astype(ct.int32)
 
 
 @pytest.mark.parametrize("d", SCALARS, ids=str)
@@ -144,9 +144,9 @@ def test_iree_gives_the_same_numbers(build, tmp_path, run_python):
         from iree import compiler, runtime
 
         flags = ["--iree-llvmcpu-target-cpu=generic"]
-        binary = compiler.compile_file("module.mlir", target_backends=["llvm-cpu"], extra_args=flags)
-        inputs = np.load("inputs.npz")
-        results = runtime.load_vm_flatbuffer(binary, driver="local-sync").f(inputs["x"], inputs["w"])
+        code = compiler.compile_file("module.mlir", target_backends=["llvm-cpu"], extra_args=flags)
+        inputs = np.load("inputs.npz").values()
+        results = runtime.load_vm_flatbuffer(code, driver="local-sync").f(*inputs)
         np.savez("results.npz", *(result.to_host() for result in results))
         """,
         cwd=tmp_path,

@@ -250,3 +250,27 @@ def through_a_memref(x):
 def test_an_update_that_numpy_would_show_elsewhere_is_refused(function, numbers):
     with pytest.raises(ct.BuildError, match=r"test_memory.py:\d+.*write t = t \+ x"):
         ct.jit(function).build(numbers(4))
+
+
+def test_ufuncs_write_to_out(agrees, numbers):
+    def f(x, out):
+        np.multiply(x, 2, out=out[0])
+        np.add(x[::-1], 1.5, out=x, where=x > 0)
+        np.add(1, 2, out=out[1])
+        np.divmod(x, 2, out=(out[2], out[3]))
+        return np.negative(out, out)
+
+    agrees(f, numbers(4), np.zeros((4, 4)))
+
+
+def test_copies_and_updates_between_overlapping_arguments(numbers):
+    def f(x, out):
+        out += x
+        x[:] = out
+
+    compiled = ct.jit(f)
+    for source, target in [(0, 0), (0, 1), (1, 0), (0, 200)]:
+        ours, theirs = numbers(400), numbers(400)
+        for function, x in ((compiled, ours), (f, theirs)):
+            function(x[source : source + 200], x[target : target + 200])
+        np.testing.assert_array_equal(ours, theirs)

@@ -1,6 +1,7 @@
 """Typed values, the operators on them, functions and structured control flow."""
 
-# These two register casters and attach operators.
+# These register casters and NumPy's functions, and attach operators.
+from castir.builder import assignment as assignment
 from castir.builder import mlir_types as mlir_types
 from castir.builder import operators as operators
 from castir.builder.builder import Builder

@@ -1,14 +1,17 @@
-"""Stores into every element of a MemRef: `x[:] = y` and `x += y`.
+"""Stores into every element of a MemRef: `x[:] = y`, `x += y` and `np.add(x, y, out=x)`.
 
 As in NumPy, the source is read whole before the target is written, so the two may overlap.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from castir.builder.elementwise import apply, class_of, plan_for, power_operator
+from castir.builder.casts import cast
+from castir.builder.elementwise import apply, power_operator
 from castir.builder.memref import MemRef, storable
+from castir.builder.numpy_functions import implements
 from castir.builder.tensor.broadcasting import conflict, show
 from castir.builder.tensor.shapes import stretch
 from castir.builder.tensor.structured import Body
@@ -48,11 +51,35 @@ def _require_fit(dims: Any, target: MemRef, extra: int = 0) -> None:
         raise ValueError(f"cannot broadcast the shape {show(dims)} to {show(target._dims)}")
 
 
+def _store_result(name: str, target: Any, result: Any, where: Any = True) -> None:
+    if not isinstance(target, MemRef):
+        raise TypeError(
+            f"{name} can write only to a MemRef, not to {target!r:.60}; assign its result to a name"
+        )
+    require_same_kind(name, result._element, target)
+    _require_fit(result._dims, target)
+    if where is not True:
+        result = np.where(where, cast(result, target._element), target)
+    assign(target, result)
+
+
 def update_in_place(target: MemRef, ufunc: np.ufunc, value: Any) -> None:
     """Store `ufunc(target, value)` in `target`, which must be able to hold its kind."""
-    source = as_array(value)
-    (result,) = plan_for(ufunc, (target._element, class_of(source)), False).outputs
-    require_same_kind(ufunc.__name__, result, target)
-    _require_fit(source._dims if isinstance(source, Array) else np.shape(source), target)
-    is_power = ufunc is np.power
-    assign(target, power_operator(target, source) if is_power else apply(ufunc, target, source))
+    compute = power_operator if ufunc is np.power else functools.partial(apply, ufunc)
+    _store_result(ufunc.__name__, target, compute(target, as_array(value)))
+
+
+def call_with_output(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
+    """Return `ufunc(*inputs, out=..., where=...)`."""
+    if "out" not in options or not options.keys() <= {"out", "where"}:
+        given = ", ".join(f"{option}=" for option in options)
+        raise TypeError(f"castir does not support {ufunc.__name__} with {given}")
+    results, targets = apply(ufunc, *inputs), options["out"]
+    for target, result in zip(targets, results if ufunc.nout > 1 else [results], strict=True):
+        _store_result(ufunc.__name__, target, result, options.get("where", True))
+    return targets if ufunc.nout > 1 else targets[0]
+
+
+for _ufunc in vars(np).values():
+    if isinstance(_ufunc, np.ufunc):
+        implements((_ufunc, "__call__"))(functools.partial(call_with_output, _ufunc))

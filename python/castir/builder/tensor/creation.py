@@ -17,7 +17,7 @@ from castir.builder.scope import is_building
 from castir.builder.tensor.shapes import stretch
 from castir.builder.tensor.structured import filled, tabulated
 from castir.builder.tensor.value import as_array, as_tensor
-from castir.builder.values import Scalar
+from castir.builder.values import Array, Scalar
 from castir.errors import entry_point
 
 
@@ -80,6 +80,20 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
         return cast(position if first == 0 else start + position, element)
 
     return tabulated([sizes.larger(trip_count(start, stop, step), 0)], number)
+
+
+def array(value: Any, dtype: Any = None) -> Any:
+    """Return `np.array(value)` for values: a new MemRef, since it may be stored into."""
+    source = as_tensor(value)
+    return (source if dtype is None else cast(source, resolve_element(dtype)))._stored()
+
+
+def asarray(value: Any, dtype: Any = None) -> Any:
+    """Return `np.asarray(value)` for values: an array that has the dtype already stays itself."""
+    is_kept = isinstance(value, Array) and (
+        dtype is None or resolve_element(dtype) is value._element
+    )
+    return value if is_kept else array(value, dtype)
 
 
 @implements(np.full_like)

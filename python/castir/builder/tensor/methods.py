@@ -1,4 +1,4 @@
-"""Gives MemRefs, Tensors and Vectors the methods that NumPy's arrays have."""
+"""Gives values the methods of NumPy's arrays, which its scalars have too."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ from castir.builder.tensor import products, reductions, shapes
 from castir.builder.tensor import updates as updates
 from castir.builder.tensor.indexing import index, refuse_store, take
 from castir.builder.tensor.value import Tensor
-from castir.builder.values import Array
+from castir.builder.values import Numeric
 from castir.errors import entry_point
 
 
@@ -70,6 +70,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "squeeze": shapes.squeeze,
     "take": take,
     "clip": _clip,
+    "round": lambda self, decimals=0: np.round(self, decimals),
     "dot": products.dot,
     "__matmul__": _matmul,
     "__rmatmul__": lambda x, y: _matmul(y, x),
@@ -80,14 +81,18 @@ _OWN_METHODS: tuple[tuple[type, str, Callable[..., Any]], ...] = (
     (Tensor, "copy", shapes.copy),
     (MemRef, "__imatmul__", _matmul_in_place),
 )
-_PROPERTIES = {"T": shapes.transpose, "mT": shapes.matrix_transpose}
+_PROPERTIES = {
+    "T": shapes.transpose,
+    "mT": shapes.matrix_transpose,
+    "itemsize": lambda self: self.dtype.itemsize,
+}
 
 
 def _install() -> None:
     for name, method in _METHODS.items():
-        setattr(Array, name, entry_point(method))
+        setattr(Numeric, name, entry_point(method))
     for name, getter in _PROPERTIES.items():
-        setattr(Array, name, property(entry_point(getter)))
+        setattr(Numeric, name, property(entry_point(getter)))
     for cls, name, method in _OWN_METHODS:
         setattr(cls, name, entry_point(method))
 

@@ -66,8 +66,10 @@ def _contract(
 
 
 @implements(np.matmul, np.linalg.matmul)
-def matmul(a: Any, b: Any) -> Any:
+def matmul(a: Any, b: Any, out: Any = None) -> Any:
     """Return `a @ b`. Floats accumulate in at least float32, in any order."""
+    if out is not None:
+        raise TypeError("castir does not support matmul with out=; write out[...] = a @ b")
     left, right = as_tensor(a), as_tensor(b)
     if not left.ndim or not right.ndim:
         raise ValueError(f"{_shapes('matmul', left, right)}: multiply by a scalar with *")

@@ -28,6 +28,7 @@ MAYBE_VIEW = "castir.maybe_view"
 """Marks a snapshot of which NumPy may have made a view, which would see later stores."""
 
 implements(np.take)(take)
+implements(np.size)(lambda a, axis=None: product(a.shape) if axis is None else a.shape[axis])
 
 
 def _viewable(a: Any) -> Any:

@@ -20,12 +20,11 @@ from castir.passes.emitting import (
     emit,
     minimum,
     multiply,
-    select,
     subtract,
 )
 from castir.passes.execution.survey import static_bytes
 from castir.passes.manager import register_pass
-from castir.passes.optimize.generics import Generic
+from castir.passes.optimize.generics import Access, Generic
 from castir.passes.reading import DYNAMIC, Size, made_by, results, shaped_type, static_shape
 
 _HARMLESS = ("cf.assert", "memref.alloc", "memref.load")
@@ -53,8 +52,7 @@ def forward_copies(module: ir.Operation) -> None:
             target.replace_all_uses_with(temporary)
             target.owner.operation.erase()
         elif following is None or _overwrites(Generic.read(following), temporary):
-            if generic := _last_writer(temporary, earlier):
-                _forward(generic, copy)
+            _forward(copy, earlier)
             if not users(temporary):
                 allocation.erase()
 
@@ -87,43 +85,73 @@ def _is_untouched(
     return set(earlier).isdisjoint(holders_in(copy.block, user)[-1] for user in users(target))
 
 
-def _last_writer(temporary: AnyValue, earlier: list[ir.Operation]) -> Generic | None:
-    """Return the elementwise op that fills `temporary`, if it may move to the end of `earlier`."""
-    last = next(
-        (x for x in earlier[::-1] if x.name not in _HARMLESS and not has_no_effect(x)), None
-    )
-    generic = Generic.read(last)
-    return generic if generic and _fills(generic, temporary) and generic.is_pure else None
+def _forward(copy: ir.Operation, earlier: list[ir.Operation]) -> None:
+    """Redirect the op that fills the source of `copy`, if it may move to the end of `earlier`."""
+    temporary, target = operands(copy)
+    writers = (op for op in reversed(earlier) if op.name not in _HARMLESS and not has_no_effect(op))
+    last = next(writers, None)
+    if last is None or static_shape(temporary) != static_shape(target):
+        return
+    if last.name == "memref.copy" and operands(last)[1] == temporary:
+        _forward_copy(last, copy)
+    elif (generic := Generic.read(last)) and _fills(generic, temporary) and generic.is_pure:
+        _forward_generic(generic, copy)
 
 
-def _forward(generic: Generic, copy: ir.Operation) -> None:
+def _overlap(arrays: list[AnyValue], copy: ir.Operation) -> Condition:
+    """Return whether one of `arrays` overlaps the target of `copy`, or True to spare the test."""
+    temporary, target = operands(copy)
+    risks = [x for x in dict.fromkeys(arrays) if may_overlap(origin_of(x), origin_of(target))]
+    if not risks:
+        return False
+    if shaped_type(temporary).has_static_shape and static_bytes(shaped_type(temporary)) <= _SMALL:
+        return True
+    start, end = _extent(target)
+    return any_of(*(_meets(start, end, array) for array in risks))
+
+
+def _copy_if(condition: Condition, source: AnyValue, target: AnyValue) -> None:
+    branch(condition, lambda: results(create("memref.copy", (), [source, target])), lambda: ())
+
+
+def _forward_copy(first: ir.Operation, second: ir.Operation) -> None:
+    (source, temporary), (_, target) = operands(first), operands(second)
+    if not isinstance(source.type, ir.MemRefType):
+        return
+    with before(second):
+        overlaps = _overlap([source], second)
+        if overlaps is True:
+            return
+        _copy_if(overlaps, source, temporary)
+        _copy_if(overlaps, temporary, target)
+        _copy_if(overlaps is False or compare("eq", overlaps, 0), source, target)
+    first.erase()
+    second.erase()
+
+
+def _forward_generic(generic: Generic, copy: ir.Operation) -> None:
     temporary, target = operands(copy)
     # Reading an element just before it is written does no harm.
-    risks = [
-        access.array
-        for access in generic.inputs
-        if access.is_array
-        and access != (target, generic.outputs[0].loops)
-        and may_overlap(origin_of(access.array), origin_of(target))
-        and access.array != temporary
-    ]
-    of_type = shaped_type(temporary)
-    if risks and of_type.has_static_shape and static_bytes(of_type) <= _SMALL:
-        return
-    if static_shape(temporary) != static_shape(target):
-        return
+    own = Access(target, generic.outputs[0].loops)
+    arrays = [access.array for access in generic.inputs if access.is_array and access != own]
     with before(copy):
+        overlaps = _overlap([array for array in arrays if array != temporary], copy)
+        if overlaps is True:
+            return
         destination = target
-        if risks:
-            start, end = _extent(target)
-            overlaps = any_of(*(_meets(start, end, array) for array in dict.fromkeys(risks)))
+        if overlaps is not False:
             either = _common_type(temporary, target)
             choices = (emit("memref.cast", either, array) for array in (temporary, target))
-            destination = select(overlaps, *choices)  # type: ignore[assignment]
-        generic.op.move_before(copy)
+            destination = emit("arith.select", either, overlaps, *choices)
+        # LLVM vectorises an update in place only if it sees one pointer read and written.
+        if own in generic.inputs and temporary not in arrays:
+            _copy_if(overlaps, target, temporary)
+            for place, access in enumerate(generic.inputs):
+                if access == own:
+                    generic.op.operands[place] = destination
         generic.op.operands[len(generic.inputs)] = destination
-        if risks:
-            branch(overlaps, lambda: results(create("memref.copy", (), operands(copy))), lambda: ())
+        generic.op.move_before(copy)
+        _copy_if(overlaps, temporary, target)
     copy.erase()
 
 

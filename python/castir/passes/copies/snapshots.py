@@ -123,7 +123,7 @@ def _protect(
             copied[tensor] = None
             continue
         for holders in uses:
-            keeps_memory = is_memory and not holders[0].name.startswith("linalg.")
+            keeps_memory = is_memory and not any(op.name.startswith("linalg.") for op in holders)
             following = {(value, keeps_memory) for value in _passed_on(holders)} - seen
             seen |= following
             waiting += following
