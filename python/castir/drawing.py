@@ -15,6 +15,7 @@ __all__ = ["Graph", "draw"]
 MAX_OPS, MAX_DEPTH = 2000, 100  # Nobody can read a larger picture.
 
 _CHARACTER, _LINE, _GAP, _ROW_GAP, _LONGEST = 7.3, 24, 12, 22, 48
+_ARROW = 'fill="none" stroke="#5b6b7d" marker-end="url(#arrow)"'
 _FILLS = {"argument": "#fdf0d5", "op": "#e3eefa", "region": "#f5f5f5"}
 
 
@@ -60,9 +61,7 @@ class _Layout:
     def op(self, op: Any, depth: int = 0) -> _Box:
         self._count += 1
         if self._count > MAX_OPS or depth > MAX_DEPTH:
-            raise ValueError(
-                f"cannot draw more than {MAX_OPS} ops or {MAX_DEPTH} levels of regions"
-            )
+            raise ValueError(f"cannot draw more than {MAX_OPS} ops, or regions {MAX_DEPTH} deep")
         blocks = [self._block(block, depth) for region in op.regions for block in region]
         rows = blocks[0] if blocks else []
         if len(blocks) > 1:  # Alternatives stand side by side.
@@ -74,13 +73,9 @@ class _Layout:
 
     def _block(self, block: ir.Block, depth: int) -> list[list[_Box]]:
         levels: dict[_Box, int] = {}
-        for argument in block.arguments:
+        for number, argument in enumerate(block.arguments):
             place = argument.location
-            name = (
-                place.name_str
-                if place.is_a_name()
-                else f"arg{ir.BlockArgument(argument).arg_number}"
-            )
+            name = place.name_str if place.is_a_name() else f"arg{number}"
             box = self.makers[ir.Value(argument)] = _Box(f"{name}: {argument.type}", "argument", [])
             levels[box] = 0
         for op in block:
@@ -125,12 +120,8 @@ def _svg(op: Any) -> str:
             # A long arrow bends aside, so as not to hide behind the boxes between its ends.
             span = to_y - y
             bend = 0 if span < 2 * _ROW_GAP else min(round(maker.width / 2 + span / 2), x)
-            curve = (
-                f"M{x} {y}C{x - bend} {y + span / 2} {to_x - bend} {to_y - span / 2} {to_x} {to_y}"
-            )
-            shapes.append(
-                f'<path d="{curve}" fill="none" stroke="#5b6b7d" marker-end="url(#arrow)"/>'
-            )
+            turns = f"{x - bend} {y + span / 2} {to_x - bend} {to_y - span / 2}"
+            shapes.append(f'<path d="M{x} {y}C{turns} {to_x} {to_y}" {_ARROW}/>')
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{top.width + 2:.0f}" '

@@ -271,6 +271,12 @@ def test_array_constants_come_back_bit_for_bit(assert_same):
     assert_same(ct.compile(b.module).f(), (*arrays[1:], arrays[0], 0.0, -0.0, True))
 
 
+def test_a_context_without_dialects():
+    with ct.Builder(ct.Context([])) as b, b.function("f", ct.f32) as (x,):
+        ct.ret(ct.cond(x > 0, lambda: ct.exp(x), lambda: x))
+    assert "math.exp" in str(b.module)
+
+
 def test_shaped_annotations():
     assert ct.dtype(ct.Vector[ct.f32, Literal[4]]) == "float32x4"
     assert repr(ct.MemRef[ct.u8, int, Literal[3]]) == "MemRef[u8, int, 3]"

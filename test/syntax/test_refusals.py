@@ -181,8 +181,17 @@ def test_unsupported_syntax(raises_at):
         for i in range(2):
             x[i] = [1, 2][i]
 
-    lines = ("try:", "yield x", "y := x[1]", "[1, 2][i]")
-    for function, line in zip((catches, generates, binds, indexes_a_list), lines, strict=True):
+    def looks_up(x):
+        return {1: 2}.get(x[0], 0)
+
+    def matches(x):
+        match x[0]:
+            case float():
+                return 1
+
+    functions = catches, generates, binds, indexes_a_list, looks_up, matches
+    lines = "try:", "yield x", "y := x[1]", "[1, 2][i]", ".get(", "match x[0]"
+    for function, line in zip(functions, lines, strict=True):
         with raises_at(line, ct.BuildError):
             ct.jit(function)(X)
 

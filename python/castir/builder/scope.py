@@ -16,6 +16,8 @@ from castir.errors import BuildError
 # MLIR walks regions by recursion, and overflows the stack some thousands of levels down.
 MAX_DEPTH = 200
 
+_DIALECTS = "arith bufferization cf complex func linalg math memref scf tensor ub vector"
+
 _InsertionPoint, _Location = ir.InsertionPoint, ir.Location
 _create, _new, _init = ir.Operation.create, ir.Value.__new__, ir.Value.__init__
 
@@ -38,6 +40,8 @@ class Memo(dict[Any, Any]):
 
     def __init__(self, context: ir.Context) -> None:
         register_dialect(context)
+        for name in _DIALECTS.split():  # Making an op of a dialect that is not loaded would abort.
+            context.get_dialect_descriptor(name)
         self.context = context
         self.sites = Sites(context)
         self.constants: dict[Any, Any] = {}

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -14,6 +15,12 @@ from castir._native import dialect as native
 # Layers above register here what each new Context needs: their casters, their dialects.
 on_create: list[Callable[["Context"], None]] = []
 live_contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
+_hooks_lock = threading.RLock()  # The first Context installs casters, which must happen once.
+os.register_at_fork(
+    before=_hooks_lock.acquire,
+    after_in_parent=_hooks_lock.release,
+    after_in_child=_hooks_lock._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 
 class _Entered(threading.local):
@@ -44,9 +51,10 @@ class Context(ir.Context):
         native.load(self)
         self._cache: dict[Any, Any] = {}
         self._depth = 0
-        live_contexts.add(self)
-        for hook in on_create:
-            hook(self)
+        with _hooks_lock:
+            live_contexts.add(self)
+            for hook in on_create:
+                hook(self)
 
     @property
     def cache(self) -> dict[Any, Any]:

@@ -30,12 +30,8 @@ def highlight(op: Any) -> str:
     import html
 
     def mark(match: re.Match[str]) -> str:
-        text = html.escape(match[0])
-        return (
-            f'<span style="{_TOKENS[match.lastgroup][1]}">{text}</span>'
-            if match.lastgroup
-            else text
-        )
+        text, kind = html.escape(match[0]), match.lastgroup
+        return f'<span style="{_TOKENS[kind][1]}">{text}</span>' if kind else text
 
     lines = op.get_asm(large_elements_limit=64, large_resource_limit=256).splitlines()
     if len(lines) > MAX_LINES:

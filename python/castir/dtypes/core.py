@@ -1,5 +1,6 @@
 """DType, and the interned instances: scalars, lanes, MX blocks and users' own."""
 
+import builtins
 import importlib
 import operator
 import sys
@@ -99,15 +100,28 @@ class DType(str):
 
         return dtype(description)
 
+    def __eq__(self, other: object) -> bool:
+        """Also equal the NumPy scalar type, so that `x.dtype == np.float32` means what it says."""
+        if isinstance(other, builtins.type):
+            return self.is_scalar and self.numpy == other
+        return str.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
     @property
-    def value(self) -> type[Any]:
-        """The NumPy scalar type, under the name that PyTACO programs use."""
+    def type(self) -> Any:
+        """The NumPy scalar type, as on a NumPy dtype."""
         return self.numpy.type
+
+    value = type  # PyTACO's name for it.
 
     def __repr__(self) -> str:
         return f"ct.dtype({self.name!r})"
 
-    def __reduce__(self) -> tuple[type["DType"], tuple[str]]:
+    def __reduce__(self) -> tuple[Any, tuple[str]]:
         return DType, (self.name,)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

@@ -7,42 +7,38 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from mlir import ir
 
 from castir.builder import maths, scalars, sizes
-from castir.builder.carry import leaves, meet
+from castir.builder.carry import meet
 from castir.builder.casts import cast
 from castir.builder.coercion import coerce
 from castir.builder.constants import operand
 from castir.builder.control import fori_loop, truth
-from castir.builder.memref import alloc, constant_memref
+from castir.builder.memref import alloc
 from castir.builder.operators import to_python_int
 from castir.builder.primitives import op, select
 from castir.builder.python_numbers import check_domain
-from castir.builder.values import Array
+from castir.builder.values import Array, Scalar
 from castir.dtypes import dtype
 from castir.errors import BuildError
 from castir.syntax import effects, sequences
+from castir.syntax.containers import combine, has_values
 
 # What these do is seen outside the program, or differs from call to call.
 _IMPURE_MODULES = {"_io", "_random", "logging", "numpy.random", "posix", "random", "time"}
 _IMPURE = {id(print), id(input), id(open)}
 
 
-def _has_values(arguments: Any) -> bool:
-    return any(isinstance(leaf, (ir.Value, sequences.Counted)) for leaf in leaves(arguments))
-
-
 def _on_values(original: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **options: Any) -> Any:
-        return (replacement if _has_values(arguments) else original)(*arguments, **options)
+        return (replacement if has_values(arguments) else original)(*arguments, **options)
 
     return call
 
 
 def _extremum(beats: Callable[[Any, Any], Any], on_integers: str) -> Callable[..., Any]:
     def better(best: Any, other: Any) -> Any:
-        if not _has_values((best, other)):
+        if not has_values((best, other)):
             return other if beats(other, best) else best
         common = meet("the result", best, other)
         best, other = coerce(best, common), coerce(other, common)
@@ -83,6 +79,16 @@ def _length(sized: Any) -> Any:
     if isinstance(sized, sequences.Counted):
         return sized.length
     return sized.shape[0] if isinstance(sized, Array) and sized.ndim else len(sized)
+
+
+def _isinstance(candidate: Any, classes: Any) -> bool:
+    """Also answer for the Python number, NumPy scalar or array that a value stands for."""
+    if isinstance(candidate, Array):
+        stood_for: Any = np.empty(0)
+    else:
+        operand = getattr(candidate, "_operand", None) if isinstance(candidate, Scalar) else None
+        stood_for = candidate if operand is None else getattr(operand, "type", operand)(0)
+    return isinstance(candidate, classes) or isinstance(stood_for, classes)
 
 
 def _scalar(value: Any) -> Any:
@@ -183,6 +189,9 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     min: _generator_aware(min, _extremum(operator.lt, "min")),
     max: _generator_aware(max, _extremum(operator.gt, "max")),
     len: _length,
+    isinstance: _isinstance,
+    any: functools.partial(combine, need_all=False),
+    all: functools.partial(combine, need_all=True),
     range: sequences.counted_range,
     enumerate: sequences.counted_enumerate,
     zip: sequences.counted_zip,
@@ -206,41 +215,21 @@ def callee(function: Any) -> Any:
         return _BY_ID[id(function)]
     if isinstance(function, type) and issubclass(function, np.generic):
         return _on_values(function, lambda value: scalars.scalar_class(dtype(function))(value))
+    if type(getattr(function, "__self__", None)) in (dict, set, frozenset):
+        return functools.partial(_without_keys, function)
     if effects.in_region() and _is_impure(function):
         raise effects.side_effect(f"call {function.__name__}")
     # A ct.jit function is called in the IR, even if its arguments are all Python's.
     return getattr(function, "_as_func", function)
 
 
+def _without_keys(method: Any, *arguments: Any, **options: Any) -> Any:
+    if arguments and isinstance(arguments[0], Scalar):
+        raise BuildError("a value is not known while building, so it cannot be looked up as a key")
+    return method(*arguments, **options)
+
+
 def _is_impure(function: Any) -> bool:
     owner = getattr(function, "__self__", None)
     module = getattr(function, "__module__", None) or type(owner).__module__
     return id(function) in _IMPURE or any(f"{module}.".startswith(f"{m}.") for m in _IMPURE_MODULES)
-
-
-class _Captured:
-    """A NumPy array that the function indexes: with a value, it is a constant of the module."""
-
-    def __init__(self, array: Any) -> None:
-        self._array = array
-
-    def __getitem__(self, key: Any) -> Any:
-        return (constant_memref(self._array) if _has_values(_parts(key)) else self._array)[key]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        if _has_values((_parts(key), value)):
-            raise BuildError(
-                "a NumPy array from outside the function is a constant; to store in it, pass it "
-                "as an argument or copy it with ct.MemRef(array)"
-            )
-        self._array[key] = value
-
-
-def _parts(key: Any) -> list[Any]:
-    keys = key if isinstance(key, tuple) else (key,)
-    return [(k.start, k.stop, k.step) if isinstance(k, slice) else k for k in keys]
-
-
-def indexable(container: Any) -> Any:
-    """Return what the rewritten code subscripts in place of `container`."""
-    return _Captured(container) if isinstance(container, np.ndarray) else container

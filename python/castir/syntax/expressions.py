@@ -8,7 +8,7 @@ from castir.syntax.nodes import at, call, load, thunk
 
 
 class Expressions(ast.NodeTransformer):
-    """Turns `and`, `or`, `not`, `a if c else b`, `a < b < c`, calls and subscripts into calls."""
+    """Rewrites `and`, `or`, `not`, `a if c else b`, `a < b < c`, `in`, calls and subscripts."""
 
     def __init__(self, first_parameter: str | None) -> None:
         self._first_parameter = first_parameter
@@ -46,7 +46,11 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if len(node.ops) == 1:
-            return self.generic_visit(node)
+            self.generic_visit(node)
+            if not isinstance(node.ops[0], (ast.In, ast.NotIn)):
+                return node
+            found = at(node, call("is_in", node.left, node.comparators[0]))
+            return found if isinstance(node.ops[0], ast.In) else at(node, call("negate", found))
         # a < b < c is (lambda x, y: x < y and (y < c))(a, b), which evaluates b once.
         left, right = f"<left {len(node.ops)}>", f"<right {len(node.ops)}>"
         first = ast.copy_location(ast.Compare(load(left), node.ops[:1], [load(right)]), node)

@@ -7,7 +7,7 @@ from types import CellType, CodeType, FunctionType, SimpleNamespace, TracebackTy
 from castir.builder.carry import UNUSED
 from castir.builder.control import truth
 from castir.errors import BuildError
-from castir.syntax import calls, effects, flow, loops, nodes
+from castir.syntax import calls, containers, effects, flow, loops, nodes
 from castir.syntax.statements import Statements
 
 _SUPPORT = SimpleNamespace(
@@ -15,7 +15,9 @@ _SUPPORT = SimpleNamespace(
     truth=truth,
     no_effects=effects.no_effects,
     callee=calls.callee,
-    indexable=calls.indexable,
+    indexable=containers.indexable,
+    is_in=containers.is_in,
+    matched=containers.matched,
     for_loop=loops.for_loop,
     while_loop=loops.while_loop,
     **{name: getattr(flow, name) for name in flow.__all__},

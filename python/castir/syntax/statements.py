@@ -204,7 +204,7 @@ class Statements:
         if isinstance(node, ast.With):
             node.items = [visit(item) for item in node.items]
         else:
-            node.subject = visit(node.subject)
+            node.subject = at(node, call("matched", visit(node.subject)))
         for part in [node] if isinstance(node, ast.With) else node.cases:
             part.body = self._block(part.body, after, place) or [at(node, ast.Pass())]
         return [node]

@@ -1,0 +1,90 @@
+"""Python's and NumPy's containers, where they meet values: subscripts, `in` and `match`."""
+
+import functools
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from mlir import ir
+
+from castir.builder import scalars
+from castir.builder.carry import leaves
+from castir.builder.casts import cast
+from castir.builder.control import truth
+from castir.builder.memref import constant_memref
+from castir.builder.values import Array
+from castir.errors import BuildError
+from castir.syntax.sequences import Counted
+
+
+def has_values(tree: Any) -> bool:
+    """Tell whether something is, or holds, what is not known while building."""
+    return any(isinstance(leaf, (ir.Value, Counted)) for leaf in leaves(tree))
+
+
+class _Captured:
+    """A NumPy array that the function indexes: with a value, it is a constant of the module."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __getitem__(self, key: Any) -> Any:
+        return (constant_memref(self._array) if has_values(_parts(key)) else self._array)[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if has_values((_parts(key), value)):
+            raise BuildError(
+                "a NumPy array from outside the function is a constant; to store in it, pass it "
+                "as an argument or copy it with ct.MemRef(array)"
+            )
+        self._array[key] = value
+
+
+def _parts(key: Any) -> list[Any]:
+    keys = key if isinstance(key, tuple) else (key,)
+    return [(k.start, k.stop, k.step) if isinstance(k, slice) else k for k in keys]
+
+
+def indexable(container: Any) -> Any:
+    """Return what the rewritten code subscripts in place of `container`."""
+    return _Captured(container) if isinstance(container, np.ndarray) else container
+
+
+def combine(conditions: Iterable[Any], *, need_all: bool) -> Any:
+    """Return `all(conditions)` or `any(conditions)`; each condition that is a value is evaluated."""
+    pending = []
+    for condition in map(truth, conditions):
+        if not isinstance(condition, bool):
+            pending.append(cast(condition, scalars.WeakBool))
+        elif condition is not need_all:
+            return condition
+    return functools.reduce(operator.and_ if need_all else operator.or_, pending or [need_all])
+
+
+def is_in(item: Any, container: Any) -> Any:
+    """Return `item in container`, which a set would answer from a value's hash."""
+    if isinstance(container, range) and has_values(item):
+        if not container:
+            return False
+        lowest, highest = sorted((container[0], container[-1]))
+        on_grid = item % container.step == container.start % container.step
+        return combine((lowest <= item, item <= highest, on_grid), need_all=True)
+    if isinstance(container, Array) or (isinstance(container, np.ndarray) and has_values(item)):
+        return cast(np.any(container == item), scalars.WeakBool)
+    if has_values(item) or (isinstance(container, (tuple, list, set)) and has_values([*container])):
+        return combine((_equal(item, member) for member in container), need_all=False)
+    return item in container
+
+
+def _equal(first: Any, second: Any) -> Any:
+    if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
+        return combine(map(_equal, first, second), need_all=True)
+    return first is second or first == second
+
+
+def matched(subject: Any) -> Any:
+    """Return the subject of a `match`, which runs while building."""
+    if has_values(subject):
+        raise BuildError("`match` needs a subject that is known while building; use if and elif")
+    return subject
