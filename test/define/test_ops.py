@@ -290,6 +290,17 @@ def test_abstract_bases_share_fields_traits_and_methods(module):
         Doubled(quantity()).verify()
 
 
+def test_subscripts_fix_the_fields_of_a_type(module):
+    class Time(Toy.Operation, name="time"):
+        distance: ct.Operand[Quantity[ir.FloatType, "m"] | Quantity[ct.f64]]  # noqa: F821
+        result: ct.Result[Quantity[ct.f32, "s"]] = ct.result()  # noqa: F821
+
+    for distance in (quantity("m", ct.f16), quantity("ft", ct.f64)):
+        assert Time(distance).result.type == Quantity.get(ct.f32, "s")
+    with pytest.raises(TypeError, match=r"must be Quantity\[FloatType, 'm'\] or Quantity\[f64\]"):
+        Time(quantity("ft"))
+
+
 def test_explicit_location_and_insertion_point(module):
     a = quantity()
     last = Add(a, a)

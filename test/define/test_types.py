@@ -79,6 +79,19 @@ def test_fields_defaults_and_printing(context):
         metres.unit = "s"
 
 
+def test_flags_and_dtypes(context):
+    access = enum.Flag("Access", "READ WRITE")
+
+    class Buffer(Kinds.Type, name="buffer"):
+        allows: access
+        holds: ct.DType
+
+    for allows, text in [(access(0), ""), (access.READ | access.WRITE, "READ|WRITE")]:
+        parsed = ir.Type.parse(f'!kinds.buffer<"{text}", "uint8">')
+        assert parsed == Buffer.get(allows, np.uint8)
+        assert parsed.allows == allows and parsed.holds is ct.uint8
+
+
 def test_match(context):
     match ir.Type.parse('!kinds.quantity<bf16, "s">'):
         case Quantity(ir.BF16Type(), unit):

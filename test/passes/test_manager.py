@@ -161,6 +161,33 @@ def test_a_python_passes_exception_is_its_own(module):
     assert "The input is in" in caught.value.__notes__[0]
 
 
+def test_a_lowering_defined_again_replaces_only_its_namesake(context):
+    class Twins(ct.Dialect, name="twins"): ...
+
+    class Left(Twins.Operation, name="left"): ...
+
+    class Right(Twins.Operation, name="right"): ...
+
+    calls = []
+    for version in (1, 2):
+        for root in (Left, Right):
+
+            @Twins.lowering
+            @ct.pattern(root)
+            def drop(op, version=version):
+                calls.append(version)
+                return []
+
+        @Twins.lowering
+        @ct.TypeConversion
+        def keep(type, version=version):
+            calls.append(version)
+
+    text = 'func.func private @f(i8) "twins.left"() : () -> () "twins.right"() : () -> ()'
+    assert len(ct.run_passes(ir.Module.parse(text), "castir-lower-dialects").body.operations) == 1
+    assert set(calls) == {2}
+
+
 def test_lowerings_follow_one_dialect_into_another(context):
     class Low(ct.Dialect, name="low"): ...
 

@@ -74,7 +74,9 @@ def real_class(cls: Any) -> Any:
 def own_annotations(cls: type) -> dict[str, Any]:
     """Return the evaluated annotations of a class whose class statement is running."""
     frame = sys._getframe()
-    while frame.f_back and (is_internal(frame.f_code) or frame.f_globals["__name__"] == "types"):
+    while frame.f_back and (
+        is_internal(frame.f_code) or frame.f_globals.get("__name__") == "types"
+    ):
         frame = frame.f_back
     parameters = {p.__name__: p for p in vars(cls).get("__type_params__", ())}
     names = {**frame.f_locals, **parameters, cls.__name__: cls}

@@ -2,8 +2,10 @@
 
 import contextlib
 import enum
+import functools
 import inspect
 import numbers
+import operator
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +25,8 @@ from castir.define.constraints import (
     constraint_of,
     is_instance,
 )
-from castir.dtypes import DType
+from castir.dtypes import DType, dtype
+from castir.errors import DTypeError
 
 _OF_MLIR = (ir.Type, ir.Attribute)
 
@@ -124,6 +127,13 @@ def _to_none(attribute: Any) -> None:
     _expect(attribute, ir.UnitAttr)
 
 
+def _as_dtype(value: object) -> DType:
+    try:
+        return dtype(value)
+    except DTypeError as error:
+        raise _Refused(error) from None
+
+
 _PLAIN: dict[Any, Codec] = {
     bool: Codec(
         "bool",
@@ -133,6 +143,11 @@ _PLAIN: dict[Any, Codec] = {
     int: Codec("int", _from_int, _to_int),
     float: Codec("float", _from_float, _to_float),
     str: Codec("str", lambda v, c: ir.StringAttr.get(_expect(v, str).encode(), c), _to_str),
+    DType: Codec(
+        "a dtype",
+        lambda value, context: ir.StringAttr.get(_as_dtype(value).name, context),
+        lambda attribute: _as_dtype(_to_str(attribute)),
+    ),
     types.NoneType: Codec("None", _from_none, _to_none),
 }
 
@@ -214,6 +229,8 @@ def as_type(value: Any, context: ir.Context) -> Any:
         return ir.Type(value).maybe_downcast()
     if hasattr(value, "_mlir_type") and not isinstance(value, ir.Value):
         return value._mlir_type(context).maybe_downcast()
+    if hasattr(value, "_make_type"):
+        return value._make_type(context)
     if isinstance(value, DType | np.dtype):
         return to_mlir(value, signless=True, context=context)
     return value
@@ -236,6 +253,19 @@ def _choice(description: str, choices: Mapping[Any, Any]) -> Codec:
 
     listed = ", ".join(map(repr, choices))
     return Codec(f"{description}one of {listed}", to_attribute, from_attribute)
+
+
+def _flags(cls: Any) -> Codec:
+    def to_attribute(value: Any, context: ir.Context) -> ir.Attribute:
+        return ir.StringAttr.get("|".join(flag.name for flag in _expect(value, cls)), context)
+
+    def from_attribute(attribute: Any) -> Any:
+        names = {*_to_str(attribute).split("|")} - {""}
+        if not names <= cls.__members__.keys():
+            raise _Refused
+        return functools.reduce(operator.or_, (cls[name] for name in names), cls(0))
+
+    return Codec(cls.__name__, to_attribute, from_attribute)
 
 
 def _union(codecs: list[Codec]) -> Codec:
@@ -292,6 +322,8 @@ def codec_of(annotation: Any, arguments: Mapping[TypeVar, Any]) -> Codec:
     if origin is Annotated and (base := codec_of(parts[0], arguments)).constraint is None:
         tied = [constraint_of(part, arguments) for part in parts if isinstance(part, TypeVar)]
         return replace(base, constraint=tied[0] if tied else None)
+    if inspect.isclass(origin) and issubclass(origin, enum.Flag):
+        return _flags(origin)
     if inspect.isclass(origin) and issubclass(origin, enum.Enum):
         return _choice(f"{origin.__name__}, ", origin.__members__)
     if inspect.isclass(origin) and issubclass(origin, ir.Attribute):

@@ -56,6 +56,8 @@ def constraint_of(annotation: Any, arguments: Mapping[TypeVar, Any]) -> Constrai
     if isinstance(annotation, type) and issubclass(annotation, ir.Type):
         name = annotation.__name__
         return Constraint(name, lambda found: is_instance(found, annotation), _maker(annotation))
+    if hasattr(annotation, "_constraint"):
+        return annotation._constraint(arguments)  # type: ignore[no-any-return]
     if isinstance(annotation, Shaped):
         return _shaped(annotation, arguments)
     if isinstance(annotation, DType):

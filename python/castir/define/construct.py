@@ -44,7 +44,7 @@ def __init__(self, {parameters}, loc=None, ip=None):
             _attributes.update(_sizes)
         _frame = _getframe(1)
         _where = _place.sites.get(_id(_frame.f_code) + _frame.f_lasti)
-        if loc or _where is None or _Location.current is not _place.default:
+        if loc or not _where or _Location.current is not _place.default:
             _where = loc or _place.location()
         _ip = _place.__class__ is not _Nowhere and _place
         _op = _create(_name, _result_types, _operands, _attributes, None, {regions}, _where, _ip)

@@ -1,6 +1,7 @@
 """The base classes of types and attributes."""
 
 import inspect
+import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -15,6 +16,7 @@ from castir.define.codecs import Codec, codec_of
 from castir.define.constraints import Bindings, Mismatch
 from castir.define.loading import Definition, add_member, require
 from castir.define.members import MISSING, declare, declared_fields, name_member, run_verifier
+from castir.define.subscripts import Subscripted
 from castir.errors import entry_point
 
 
@@ -73,6 +75,8 @@ class Parametric:
     @entry_point
     def get(cls, *args: Any, context: ir.Context | None = None, **kwargs: Any) -> Self:
         """Return the one instance with these fields, in `context` or else the current one."""
+        if not hasattr(cls, "_signature"):
+            raise TypeError(f"{cls.__name__} is abstract: derive from it with name=...")
         try:
             bound = cls._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -181,6 +185,17 @@ class Type(_Type):
     def __init_subclass__(cls, *, name: str | None = None) -> None:
         super().__init_subclass__()
         _define(cls, Type, name)
+        if name is not None and not cls._fields:
+            cls._make_type = Subscripted(cls, ())._make_type  # type: ignore[attr-defined]
+
+    if not TYPE_CHECKING:
+
+        @classmethod
+        @entry_point
+        def __class_getitem__(cls, given):
+            if getattr(cls, "__parameters__", ()):  # The class is a Generic.
+                return types.GenericAlias(cls, given)
+            return Subscripted(cls, given if isinstance(given, tuple) else (given,))
 
 
 class Attribute(_Attribute):

@@ -64,7 +64,8 @@ def run_passes(
     with op.context, op.location:
         if verify:
             verify_ir(op, "the input of the pipeline does not verify")
-        original = op.clone(ip=False) if reproducer else None
+        # A copy of an op that is not isolated would add uses to the values round it.
+        original = op.clone(ip=False) if reproducer and tooling.is_isolated(op) else None
         try:
             Runner(verify, after_each).run(op, steps)
         except Exception as error:

@@ -36,6 +36,7 @@ class Patterns:
 
     def __init__(self, rules: Iterable[_Rule]) -> None:
         self._rules = sorted(rules, key=lambda rule: -rule.benefit)
+        self.roots = frozenset(name for rule in self._rules for name in rule.roots)
         self.__name__ = "+".join(_name(rule) for rule in self._rules)
 
     def __add__(self, other: "Patterns") -> "Patterns":
@@ -52,14 +53,14 @@ class Patterns:
             for name in rule.roots:
                 by_name.setdefault(name, []).append(rule)
         with root.context:
-            ops = _find(root, by_name)
+            ops = _find(root, self.roots)
             limit, total = _SPARE_REWRITES + _REWRITES_PER_OP * len(ops), 0
             while fired := _sweep(ops, by_name):
                 total += len(fired)
                 if total > limit:
                     names = ", ".join(dict.fromkeys(map(_name, fired)))
                     raise PassError(f"the patterns do not settle: {names} keeps matching", root)
-                ops = _find(root, by_name)
+                ops = _find(root, self.roots)
         return total
 
 

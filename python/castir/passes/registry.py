@@ -21,12 +21,21 @@ _MOST_ROUNDS = 16
 def register_lowering(dialect: str, lowering: Pass) -> None:
     """Have `compile` and `jit` run `lowering` on modules that use the dialect of that name.
 
-    It runs after the dialect's earlier lowerings, and replaces one of the same function name.
+    It runs after the dialect's earlier lowerings, and replaces one of the same function name (and,
+    for a pattern, the same ops).
     """
+    if not isinstance(dialect, str):
+        raise TypeError(f"register_lowering takes the name of a dialect, not {dialect!r}")
     plan([lowering], "builtin.module")
-    name = getattr(lowering, "__qualname__", "<lambda>")
-    key = repr(lowering) if name.endswith("<lambda>") else (lowering.__module__, name)
-    lowerings.setdefault(dialect, {})[key] = lowering
+    lowerings.setdefault(dialect, {})[_identity(lowering)] = lowering
+
+
+def _identity(lowering: Pass) -> object:
+    """Return what a lowering shares with the same one defined again, as in a notebook."""
+    name = getattr(lowering, "__name__", "_")
+    if name in ("_", "<lambda>"):
+        return repr(lowering)
+    return lowering.__module__, name, isinstance(lowering, Patterns) and lowering.roots
 
 
 def _lowerable(op: ir.Operation) -> list[str]:

@@ -117,7 +117,7 @@ def _parts(data: bytes, marker: str | None) -> Iterator[tuple[bytes, tuple[int, 
     if data.startswith(_BYTECODE_MAGIC):
         yield data, (0, 0)
         return
-    text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    text = re.sub(b"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8))
     lines = 0
     # A longer run of dashes is a ruler in a comment.
     for part in re.split(re.escape(marker.encode()) + b"(?!-)", text) if marker else [text]:
