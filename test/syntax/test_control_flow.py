@@ -231,7 +231,7 @@ def membership_and_type_tests(x, n):
         (n in {1, 2}, n not in (0, 9), n in range(9, 0, -2), (n, 1) in [(3, 1)], n in x, 4 in x),
         (any(x[i] > n for i in ct.unroll(3)), all([n, x[0], True]), "a" in "abc"),
         (isinstance(n, int), isinstance(x[0], np.floating), isinstance(x, np.ndarray)),
-        (isinstance(n / 2, int), x.dtype == np.float32, x.dtype != np.float64, x.dtype.type(n)),
+        (isinstance(n / 2, int), x.dtype == np.float32, x.dtype != float, x.dtype.type(n)),
     )
 
 

@@ -20,6 +20,8 @@ def resolve(annotation: Any) -> Any:
         return annotation
     if isinstance(annotation, ir.Type):
         return read_type(annotation, signed=True)
+    if hasattr(annotation, "_make_type"):  # A type of a dialect that is defined in Python.
+        return Foreign(annotation)
     if isinstance(annotation, type):
         if issubclass(annotation, Array):
             name = annotation.__name__

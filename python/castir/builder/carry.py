@@ -9,7 +9,7 @@ from mlir import ir
 
 from castir.builder.coercion import common_type, type_of_operand
 from castir.builder.sizes import Shape
-from castir.builder.values import Scalar, describe
+from castir.builder.values import describe, type_of_value, typed
 from castir.errors import BuildError
 
 
@@ -118,8 +118,8 @@ def is_same(first: Any, second: Any) -> bool:
 
 def type_of_leaf(leaf: Any) -> Any:
     """Return the value type of a leaf or a slot, or None for a Python object."""
-    if isinstance(leaf, Scalar):
-        return leaf._element
+    if isinstance(leaf, ir.Value):  # Its region may have ended, which as an operand it must not.
+        return type_of_value(typed(leaf))
     return leaf.type if type(leaf) is Slot else type_of_operand(leaf)
 
 

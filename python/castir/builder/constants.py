@@ -12,12 +12,10 @@ from castir.builder.values import Array, Numeric, Scalar, Shaped, alias, known_d
 from castir.dtypes import dtype as find_dtype
 from castir.errors import entry_point
 
-_PYTHON_NUMBERS = frozenset(rules.WEAK)
-
 
 def as_operand(candidate: Any) -> Any:
     """Return a typed value, a Python number, a NumPy scalar or array; or None for anything else."""
-    if isinstance(candidate, Numeric) or type(candidate) in _PYTHON_NUMBERS:
+    if isinstance(candidate, Numeric) or type(candidate) in rules.WEAK:
         return candidate
     if isinstance(candidate, (ir.OpView, ir.Operation)):
         candidate = candidate.result
@@ -44,7 +42,7 @@ def element_of(number: Any) -> Any:
     if isinstance(number, Numeric):
         return number._element
     kind = type(number)
-    return scalars.scalar_class(kind if kind in _PYTHON_NUMBERS else find_dtype(number.dtype))
+    return scalars.scalar_class(kind if kind in rules.WEAK else find_dtype(number.dtype))
 
 
 def literal_of(number: Any) -> Any:

@@ -122,7 +122,7 @@ def apply(ufunc: Any, *operands: Any, is_operator: bool = False) -> Any:
     name = ufunc.__name__
     is_operator &= not any(isinstance(x, Array) for x in operands)
     if is_operator and name == "power" and type(operands[1]) is int and operands[1] < 0:
-        if operands[0]._element._operand in (bool, int):
+        if operands[0]._element in (scalars.WeakBool, scalars.index):
             operands = operands[0], float(operands[1])
     plan = plan_for(ufunc, tuple(map(class_of, operands)), is_operator)
     if name in rules.COMPARISONS and (settled := _settled(ufunc, operands, plan)) is not None:

@@ -14,7 +14,8 @@ from castir.errors import DTypeError
 
 Operand: TypeAlias = DType | type
 
-WEAK: tuple[type, ...] = (bool, int, float, complex)  # From the lowest kind up.
+_BY_RANK: tuple[type, ...] = (bool, int, float, complex)
+WEAK = frozenset(_BY_RANK)  # A tuple would find int64 in it, which equals `int`.
 _KIND_RANK = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
@@ -65,19 +66,19 @@ def python_loop(ufunc: Any, operands: tuple[type, ...]) -> Loop:
     >>> python_loop(np.add, (bool, bool)).outputs, python_loop(np.divide, (int, int)).outputs
     ((<class 'int'>,), (<class 'float'>,))
     """
-    widest = max(operands, key=WEAK.index)
+    widest = max(operands, key=_BY_RANK.index)
     if widest is bool and ufunc.__name__ not in _BITWISE:
         widest = int
     if widest is complex and ufunc.__name__ in COMPARISONS - {"equal", "not_equal"}:
         raise _refusal(ufunc, operands, "complex numbers have no order")
     loop = numpy_loop(ufunc, (widest,) * len(operands))
-    inputs, outputs = (tuple(WEAK[rank(d)] for d in side) for side in loop)
+    inputs, outputs = (tuple(_BY_RANK[rank(d)] for d in side) for side in loop)
     return Loop(inputs, outputs)
 
 
 def rank(operand: Operand) -> int:
     """Order the kinds: 0 for bool, 1 for integers, 2 for floats and 3 for complex numbers."""
-    return _KIND_RANK[operand.kind] if isinstance(operand, DType) else WEAK.index(operand)
+    return _KIND_RANK[operand.kind] if isinstance(operand, DType) else _BY_RANK.index(operand)
 
 
 def merged(first: Operand, second: Operand) -> Operand | None:

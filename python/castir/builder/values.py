@@ -124,12 +124,22 @@ class Numeric(Value):
         return self
 
 
+class _NumPyDType:
+    """Lets NumPy take a value class as a dtype, as in `np.zeros(3, ct.f32)`."""
+
+    def __get__(self, _: object, cls: Any) -> Any:
+        if getattr(cls, "_operand", None) is None:
+            raise AttributeError("__numpy_dtype__")
+        return cls.dtype.numpy
+
+
 class Scalar(Numeric):
     """One number. Calling a subclass converts to it: in a builder to a value, else to NumPy's."""
 
     __slots__ = ()
     dtype: ClassVar[DType]
     shape: ClassVar[tuple[()]] = ()
+    __numpy_dtype__ = _NumPyDType()
     _dims = ()
     _operand: ClassVar[Any]  # How the typing rules see it; None if its sign is unknown.
     _is_plain: ClassVar[bool] = True
@@ -319,7 +329,7 @@ class Shaped:
 class Foreign:
     """A type that castir has no class for. Its values get their class from the casters."""
 
-    type: ir.Type | DType  # A DType comes from `ct.register_dtype`.
+    type: Any  # An ir.Type, a DType from `ct.register_dtype`, or what has a `_make_type`.
     _is_plain = False
 
     @property
@@ -332,6 +342,8 @@ class Foreign:
     def _mlir_type(self, context: ir.Context) -> ir.Type:
         if isinstance(self.type, DType):
             return make_type(self.type, False, context)
+        if not isinstance(self.type, ir.Type):
+            return self.type._make_type(context)  # type: ignore[no-any-return]
         if self.type.context is not context:
             raise BuildError(f"the type {self.type} belongs to another context")
         return self.type

@@ -101,9 +101,9 @@ class DType(str):
         return dtype(description)
 
     def __eq__(self, other: object) -> bool:
-        """Also equal the NumPy scalar type, so that `x.dtype == np.float32` means what it says."""
+        """Also equal the scalar type, so that `x.dtype == np.float32` means what it does in NumPy."""
         if isinstance(other, builtins.type):
-            return self.is_scalar and self.numpy == other
+            return BY_SCALAR_TYPE.get(other) is self or (self.is_scalar and self.type is other)
         return str.__eq__(self, other)
 
     def __ne__(self, other: object) -> bool:

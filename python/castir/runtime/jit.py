@@ -3,6 +3,8 @@
 import functools
 import inspect
 import operator
+import os
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from types import MethodType
@@ -79,7 +81,7 @@ class Jit(Entry, Picklable):
         functools.update_wrapper(self, func.__wrapped__)
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("_specialisations", "_recent", "_bound", "_broadcasts")
+        compiled = ("_specialisations", "_recent", "_bound", "_broadcasts", "_locks")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -90,6 +92,7 @@ class Jit(Entry, Picklable):
         self._recent: tuple[tuple[CompiledFunction, tuple[type | None, ...], bool], ...] = ()
         self._bound: Callable[..., Any] = self._dispatch  # It takes every parameter by position.
         self._broadcasts = False
+        self._locks: dict[int, threading.RLock] = {}
         self._target = forward_to(self._call)
 
     @entry_point
@@ -119,7 +122,9 @@ class Jit(Entry, Picklable):
         if any(isinstance(leaf, ir.Value) for leaf in leaves(given)):
             return self._as_func.call_bound(given)
         arguments = [*map(_as_argument, given)]
-        types, found = self._specialise(arguments)
+        # Threads that call at once wait for one compile. A forked child gets a lock of its own.
+        with self._locks.setdefault(os.getpid(), threading.RLock()):
+            types, found = self._specialise(arguments)
         parts = list(dynamic_parts(types, arguments))
         is_plain = not any(isinstance(value_type, (tuple, Static)) for value_type in types)
         if is_plain and found.returned is None and all(map(operator.is_, arguments, given)):

@@ -18,6 +18,7 @@ from castir.builder.memref import alloc
 from castir.builder.operators import to_python_int
 from castir.builder.primitives import op, select
 from castir.builder.python_numbers import check_domain
+from castir.builder.tensor import creation
 from castir.builder.values import Array, Scalar
 from castir.dtypes import dtype
 from castir.errors import BuildError
@@ -152,12 +153,6 @@ def _like(allocate: Callable[..., Any], fixed: int = 0) -> Callable[..., Any]:
     return allocate_like
 
 
-def _arange(*arguments: Any, **options: Any) -> Any:
-    from castir.builder import arange
-
-    return arange(*arguments, **options)
-
-
 # The functions of `math` that have a finite result for all finite arguments.
 _TOTAL = {"atan", "atan2", "asinh", "cbrt", "copysign", "cos", "erf", "erfc", "fabs", "sin", "tanh"}
 _SAME_NAME = (
@@ -181,7 +176,9 @@ _ON_VALUES: dict[Any, Callable[..., Any]] = {
     bool: lambda value: cast(truth(value), scalars.WeakBool),
     complex: _complex,
     sum: _sum,
-    np.arange: _arange,
+    np.arange: creation.arange,
+    np.array: creation.array,
+    np.asarray: creation.asarray,
     **{getattr(math, name): _from_math(name, ufunc) for name, ufunc in _MATH.items()},
 }
 _STAND_INS: dict[Any, Callable[..., Any]] = {

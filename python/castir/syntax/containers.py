@@ -52,7 +52,7 @@ def indexable(container: Any) -> Any:
 
 
 def combine(conditions: Iterable[Any], *, need_all: bool) -> Any:
-    """Return `all(conditions)` or `any(conditions)`; each condition that is a value is evaluated."""
+    """Return `all` or `any` of the conditions; one that is a value does not cut it short."""
     pending = []
     for condition in map(truth, conditions):
         if not isinstance(condition, bool):
