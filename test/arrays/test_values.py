@@ -139,3 +139,12 @@ def test_a_last_axis_that_does_not_divide_raises_when_it_is_known():
         quantize(X[:, :40].copy())
     with pytest.raises(ValueError, match="multiple of 32"), ct.Builder() as builder:
         quantize.add_to(builder, ct.Tensor[ct.f32, 40])
+
+
+def test_fusion_reads_an_array_before_a_later_store_to_it():
+    def quantize(x):
+        doubled = x * 2
+        x[0, 0] = 1000
+        return ct.quantize(doubled, "mxfp4")
+
+    assert_identical(ct.jit(quantize)(X.copy()), quantize(X.copy()))

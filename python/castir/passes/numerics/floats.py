@@ -80,9 +80,14 @@ def encode(
     form, source, bits = format_of(d), x.dtype, bits_of(x)
     width, top = form.exponent_bits + form.mantissa_bits, source.bits - 1
     largest, infinity = largest_code(form), _pattern(math.inf, source)
-    magnitude = bits & (1 << top) - 1
     is_nan = np.isnan(x)
+    is_prefix = form._replace(mantissa_bits=0) == format_of(source)._replace(mantissa_bits=0)
+    if is_prefix and not saturate:
+        # bfloat16 is the top of an f32: the sign rides along, and a carry gives infinity.
+        quiet = bits >> top - width | 1 << form.mantissa_bits - 1
+        return np.where(is_nan, quiet, _round_to_nearest(bits, source, form))
 
+    magnitude = bits & (1 << top) - 1
     if rounding is Rounding.nearest_even:
         code = _round_to_nearest(magnitude, source, form)
     else:

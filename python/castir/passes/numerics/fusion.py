@@ -28,6 +28,8 @@ def _fusable_producer(tensor: AnyValue) -> Any:
     if len(op.results) != 1 or len({use.owner for use in readers}) != 1:
         return None
     reader, position = readers[0].owner, readers[0].operand_number
+    if op.operation.block != reader.operation.block or any(map(_sees_stores, op.operands)):
+        return None
     if op.operation.name != "linalg.generic":
         if not native.generalize(op.operation):
             return None
@@ -43,6 +45,12 @@ def _fusable_producer(tensor: AnyValue) -> Any:
         and not any(isinstance(value.type, ir.VectorType | ir.ComplexType) for value in values)
     )
     return op if fits else None
+
+
+def _sees_stores(tensor: AnyValue) -> bool:
+    """Tell whether `tensor` reads a memref when it is used, so that the use may not move."""
+    op = ir.Value(tensor).owner
+    return not isinstance(op, ir.Block) and op.operation.name == "bufferization.to_tensor"
 
 
 def _axes(indexing: ir.AffineMap) -> list[int | None] | None:
@@ -113,7 +121,11 @@ def _compute_run(op: Any, position: Sequence[Any], count: int, along: int, depth
             axes = _axes(maps[number]) or []
             at = [index_constant(0) if axis is None else position[axis] for axis in axes]
             axis = axes.index(along) if along in axes else None
-            runs[argument] = read_run(op, number, at, count, axis, depth)
+            # What is broadcast is computed once, not for each row.
+            is_repeated = len({*axes} - {None}) < len(position)
+            runs[argument] = read_run(
+                op, number, at, count, axis, _MAX_DEPTH if is_repeated else depth
+            )
         else:
             runs[argument] = run_of(op.operands[number])
     *steps, terminator = body.operations

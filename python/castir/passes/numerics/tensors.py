@@ -24,7 +24,7 @@ def expand(op: ir.Operation) -> None:
     if any(isinstance(value.type, ir.UnrankedTensorType) for value in (*op.operands, *op.results)):
         raise PassError(f"{op.name} cannot be lowered on unranked tensors; cast them first", at=op)
     with Scope.before(op):
-        results = _EXPANSIONS.get(op.name, _elementwise)(op)
+        results = _EXPANSIONS[op.name](op) if op.name in _EXPANSIONS else _elementwise(op)
     for old, new in zip(op.results, results, strict=True):
         old.replace_all_uses_with(new)
     op.erase()
