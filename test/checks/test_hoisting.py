@@ -15,6 +15,8 @@ OPERATORS = {
     "muli": lambda a, b: a * b,
     "minsi": min,
     "maxsi": max,
+    "xori": lambda a, b: a ^ b,
+    "remsi": lambda a, b: b and abs(a) % abs(b) * (-1 if a < 0 else 1),
 }
 BY_CONSTANT = {
     "floordivsi": lambda a, b: a // b,

@@ -11,6 +11,7 @@ EXPRESSIONS = {
     "vecmat": lambda w, x: x[:5] @ w,
     "total": lambda w, x: w.sum(),
     "highest": lambda w, x: w.max(axis=1),
+    "place": lambda w, x: w.argmax(axis=1),
     "elementwise": lambda w, x: np.maximum(w * x, 1) + x,
 }
 

@@ -237,6 +237,17 @@ def shape_of(array: AnyValue) -> list[Size]:
     return [size_of(array, axis) for axis in range(shaped_type(array).rank)]
 
 
+def strides_and_offset(array: AnyValue) -> list[Size]:
+    """Return the stride of each axis of a memref, and last its offset."""
+    of_type = shaped_type(array)
+    base = ir.MemRefType.get([], of_type.element_type, memory_space=of_type.memory_space)
+    types = [base, *[ir.IndexType.get()] * (1 + 2 * of_type.rank)]
+    _, offset, *sizes_and_strides = results(
+        create("memref.extract_strided_metadata", types, [array])
+    )
+    return [*sizes_and_strides[of_type.rank :], offset]
+
+
 def store(value: AnyValue, *place: Size) -> None:
     """Write `value` at `place`: a memref and its indices."""
     create("memref.store", (), [value, *place])

@@ -133,6 +133,8 @@ class Meanings:
             return result
         if name == "andi" and right_low >= 0:
             return self._unknown(value, 0, right_high)
+        if name in ("ori", "xori") and low >= 0 and right_low >= 0:
+            return self._unknown(value, 0, 2 ** max(high, right_high).bit_length() - 1)
         divisor = right.constant() or 0
         if name in ("shli", "shrsi", "shrui") and 0 < divisor < width(value.type):
             if name == "shli":
@@ -142,8 +144,9 @@ class Meanings:
             return _as_quotient(self._unknown(value), left, divisor)
         if divisor > 0 and name == "ceildivsi":
             return _as_quotient(self._unknown(value), left + (divisor - 1), divisor)
-        if right_low > 0 and (name == "remui" or (name == "remsi" and low >= 0)):
-            result = self._unknown(value, 0, right_high - 1)
+        # A remainder by zero is undefined, so a divisor that is not negative is positive.
+        if right_low >= 0 and (name == "remui" or (name == "remsi" and low >= 0)):
+            result = self._unknown(value, 0, max(right_high - 1, 0))
             result.facts = [right - Polynomial.of(result) - 1]
             return result
         return self._unknown(value)

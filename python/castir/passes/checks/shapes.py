@@ -15,7 +15,6 @@ from castir.passes.emitting import (
     all_of,
     any_of,
     compare,
-    create,
     dialect_of,
     emit,
     exact_product,
@@ -24,6 +23,7 @@ from castir.passes.emitting import (
     resize,
     shape_of,
     size_of,
+    strides_and_offset,
     subtract,
 )
 from castir.passes.failures import PassError
@@ -59,16 +59,6 @@ def _allocation(op: ir.Operation) -> None:
     first = _FIRST_SIZE.get(op.name)
     sizes = operand_groups(op)[0] if first is None else operands(op)[first:]
     _require_sizes([size for size in sizes if not made_by(size, "memref.dim", "tensor.dim")])
-
-
-def _strides_and_offset(array: AnyValue) -> list[Size]:
-    of_type = shaped_type(array)
-    base = ir.MemRefType.get([], of_type.element_type, memory_space=of_type.memory_space)
-    types = [base, *[ir.IndexType.get()] * (1 + 2 * of_type.rank)]
-    _, offset, *sizes_and_strides = results(
-        create("memref.extract_strided_metadata", types, [array])
-    )
-    return [*sizes_and_strides[of_type.rank :], offset]
 
 
 def _declared_layout(array: AnyValue) -> list[int]:
@@ -122,7 +112,7 @@ def _cast(op: ir.Operation) -> None:
     agree = [
         any_of(compare("eq", actual, claimed), compare("eq", size, 1))
         for actual, claimed, size in zip(
-            _strides_and_offset(source), wanted, [*shape, 0], strict=True
+            strides_and_offset(source), wanted, [*shape, 0], strict=True
         )
         if not (isinstance(claimed, int) and claimed == DYNAMIC)
     ]
@@ -166,7 +156,7 @@ def _collapse(op: ir.Operation) -> None:
     (source,) = operands(op)
     if is_row_major(source):
         return
-    shape, strides, static = shape_of(source), _strides_and_offset(source), static_shape(source)
+    shape, strides, static = shape_of(source), strides_and_offset(source), static_shape(source)
     agree = []
     for group in reassociation(op):
         axes = [axis for axis in reversed(group) if static[axis] != 1]

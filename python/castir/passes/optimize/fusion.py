@@ -23,6 +23,7 @@ from castir.passes.optimize.generics import (
     loop_index,
     make_generic,
 )
+from castir.passes.optimize.lanes import COMBINERS
 from castir.passes.optimize.matmul import read_product
 from castir.passes.reading import DYNAMIC, made_by, results, static_shape
 
@@ -178,5 +179,8 @@ def may_expand(producer: ir.Operation, consumer: ir.Operation) -> bool:
         source, readers = producer, users(results(consumer)[0])
     maker, reader = Generic.read(source), Generic.read(readers[0] if len(readers) == 1 else None)
     if maker is None or reader is None or not _is_map(maker):
+        return False
+    # Other reductions, such as argmax, are fast only along one loop.
+    if reader.reductions and not (len(reader.outputs) == 1 and reader.combiner(0, *COMBINERS)):
         return False
     return len(users(results(maker.op)[0])) == 1 and read_product(reader) is None

@@ -10,10 +10,22 @@ from mlir import ir
 
 from castir._native.transforms import operands, users
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import binary, copy_ops, create, emit, float_constant, materialize, nest
+from castir.passes.emitting import (
+    binary,
+    constant,
+    copy_ops,
+    create,
+    emit,
+    float_constant,
+    materialize,
+    nest,
+)
 from castir.passes.optimize.generics import Access, Generic
-from castir.passes.optimize.reductions import sum_in_chunks
+from castir.passes.optimize.reductions import COMMUTATIVE, sum_in_chunks
 from castir.passes.reading import Size, results, static_shape
+
+# Either zero or the initial value can start each lane of these.
+COMBINERS = tuple(name for name in COMMUTATIVE if "mul" not in name and "xor" not in name)
 
 _CHUNK = 128  # Each lane adds this many terms in a row.
 
@@ -58,7 +70,7 @@ def _can_widen(generic: Generic, lane: int) -> bool:
             if not (is_dense and _is_scalar(access.element_type)):
                 return False
     if lane in generic.reductions:
-        if len(generic.outputs) != 1 or not generic.combiner(0, "arith.addf", "arith.addi"):
+        if len(generic.outputs) != 1 or not generic.combiner(0, *COMBINERS):
             return False
         if set(generic.reductions) & set(generic.outputs[0].loops):
             return False
@@ -133,22 +145,23 @@ class _Widened:
             create("vector.store", (), [value, *self._place(access, indices)])
 
     def reduce(self, outer: Mapping[int, Size], extents: Mapping[int, Size]) -> None:
-        """Add up each lane over the loops `extents`, then add the lanes to the output."""
-        (output,) = self.generic.outputs
-        element = output.element_type
-        is_float = isinstance(element, ir.FloatType)
-        zero = float_constant(-0.0, element) if is_float else materialize(0, element)
-        zeros = [emit("vector.broadcast", self._type(element), zero)]
+        """Reduce each lane over the loops `extents`, then the lanes into the output."""
+        (output,), combiner = self.generic.outputs, self.generic.combiner(0, *COMBINERS)
+        assert combiner is not None
+        name, element, initial = combiner[0].name, output.element_type, output.load(outer)
+        start = float_constant(-0.0, element) if name == "arith.addf" else initial
+        start = constant(0, element) if name == "arith.addi" else start
+        starts = [emit("vector.broadcast", self._type(element), start)]
 
         def step(inner: Mapping[int, Size], *sums: AnyValue) -> list[AnyValue]:
             return self._run({**outer, **inner}, sums)
 
-        if is_float and extents:
-            (sums,) = sum_in_chunks(extents, _CHUNK, step, zeros)
+        if name == "arith.addf" and extents:
+            (sums,) = sum_in_chunks(extents, _CHUNK, step, starts)
         else:
-            (sums,) = nest({x: (0, n) for x, n in extents.items()}, step, zeros)
+            (sums,) = nest({x: (0, n) for x, n in extents.items()}, step, starts)
         terms = results(create("vector.to_elements", [element] * self.count, [sums]))
-        terms.append(output.load(outer))
+        terms.append(initial)
         while len(terms) > 1:  # In pairs.
-            terms = [*terms[2:], binary("arith.addf" if is_float else "arith.addi", *terms[:2])]
+            terms = [*terms[2:], binary(name, *terms[:2])]
         output.store(terms[0], outer)

@@ -12,7 +12,21 @@ from mlir import ir
 
 from castir._native.rewrite import find_ops
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import add, before, blocks, emit, floor_divide, loop, multiply, nest
+from castir.passes.emitting import (
+    add,
+    all_of,
+    before,
+    blocks,
+    branch,
+    compare,
+    emit,
+    floor_divide,
+    loop,
+    multiply,
+    nest,
+    size_of,
+    strides_and_offset,
+)
 from castir.passes.manager import register_pass
 from castir.passes.optimize.generics import Access, Generic, loop_index, make_generic
 from castir.passes.optimize.host import processor
@@ -22,7 +36,8 @@ from castir.passes.optimize.reductions import COMMUTATIVE, reduce_along
 from castir.passes.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
 
 _JAM, _JAM_OPS = 4, 32  # How many rows are reduced at once, by a body of at most so many ops.
-_TILE = 32  # The side of the squares in which operands of opposite layouts are walked.
+_MAX_GUESSES = 2
+_TILE = (32, 32)  # The pieces in which operands of opposite layouts are walked.
 
 
 @register_pass("castir-lower-generics")
@@ -38,7 +53,7 @@ def lower_generics(module: ir.Operation, target: str = "") -> None:
             if product := read_product(merged):
                 lower_product(product, processor(target))
             else:
-                _lower(merged)
+                _lower_by_layout(merged, _guesses(merged))
         if merged is not generic:
             merged.op.erase()
         op.erase()
@@ -98,13 +113,49 @@ def _collapse(access: Access, groups: list[list[int]]) -> AnyValue:
     return emit("memref.collapse_shape", merged, access.array, reassociation=reassociation)
 
 
+def _guesses(generic: Generic) -> list[tuple[Access, int]]:
+    """Return the operands whose strides are unknown, each with an axis that may be its dense one."""
+    guesses = [
+        (access, axis)
+        for access in sorted(generic.accesses, key=lambda x: -len(x.loops))
+        if set(access.strides()) == {DYNAMIC}
+        for axis in dict.fromkeys([len(access.loops) - 2, 0])
+        if len(access.loops) > 1 and access.loops[axis] is not None
+    ]
+    return guesses[:_MAX_GUESSES]
+
+
+def _lower_by_layout(generic: Generic, guesses: Sequence[tuple[Access, int]]) -> None:
+    """Insert a nest for each guess at a transposed operand, and one for the usual layout."""
+    if not guesses:
+        _lower(generic)
+        return
+    (access, axis), of_type = guesses[0], shaped_type(guesses[0][0].array)
+
+    def transposed() -> None:
+        strides = [1 if x == axis else DYNAMIC for x in range(of_type.rank)]
+        layout = ir.StridedLayoutAttr.get(of_type.get_strides_and_offset()[1], strides)
+        known = ir.MemRefType.get(of_type.shape, of_type.element_type, layout, of_type.memory_space)
+        view = emit("memref.cast", known, access.array)
+        accesses = [Access(view, x.loops) if x == access else x for x in generic.accesses]
+        _lower(Generic(generic.op, accesses))
+
+    is_dense = compare("eq", strides_and_offset(access.array)[axis], 1)
+    is_long = compare("sgt", size_of(access.array, axis), 1)
+    branch(all_of(is_dense, is_long), transposed, lambda: _lower_by_layout(generic, guesses[1:]))
+
+
 def _order(generic: Generic) -> list[int]:
     """Return the loops from outermost to innermost."""
-    # The operands with the most axes are the largest, so their layout matters most.
+    # The operands with the most axes are the largest, so their layout matters most. The output
+    # of an elementwise op settles a tie.
     weights = [0.0] * generic.rank
+    for index in generic.outputs[0].by_stride()[:1]:
+        weights[index] = 0.5
     for access in generic.accesses:
+        certainty = 2 if 1 in access.strides() else 1
         for depth, index in enumerate(access.by_stride()):
-            weights[index] += 16.0 ** len(access.loops) / 2**depth
+            weights[index] += certainty * 16.0 ** len(access.loops) / 2**depth
     order = sorted(range(generic.rank), key=lambda x: (generic.static_extent(x) != 1, weights[x]))
     if all(generic.combiner(n, *COMMUTATIVE) for n in range(len(generic.outputs))):
         return order
@@ -186,8 +237,8 @@ def _walk(
                 inner = {first: (top, bottom), second: (left, right)}
                 nest(inner, lambda indices: element({**outer, **indices}))
 
-            blocks(ranges[second][1], _TILE, square)
+            blocks(ranges[second][1], _TILE[1], square)
 
-        blocks(ranges[first][1], _TILE, band)
+        blocks(ranges[first][1], _TILE[0], band)
 
     nest({loop: span for loop, span in ranges.items() if loop not in tiled}, plane)

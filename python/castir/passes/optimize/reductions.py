@@ -19,6 +19,7 @@ from castir.passes.emitting import (
     emit,
     float_constant,
     integer_type,
+    is_number,
     loop,
     materialize,
     minimum,
@@ -29,7 +30,7 @@ from castir.passes.emitting import (
 )
 from castir.passes.optimize.fastmath import set_flags
 from castir.passes.optimize.generics import Generic
-from castir.passes.reading import PREDICATES, Size, made_by, predicate
+from castir.passes.reading import PREDICATES, Size, folded, made_by, predicate
 
 _INTEGER = ("addi", "muli", "andi", "ori", "xori", "maxsi", "minsi", "maxui", "minui")
 _FLOAT = ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")
@@ -58,6 +59,8 @@ def reduce_along(
     initial = [access.load(outer) for access in generic.outputs]
     if len(extents) == 1 and (best := _read_search(generic)):
         return _search(generic, best, *next(iter(extents.items())), outer, initial)
+    if truth := _read_truth(generic):
+        return [_any_or_all(generic, *truth, extents, outer, *initial)]
     ranges: dict[int, tuple[Size, Size]] = {x: (0, extent) for x, extent in extents.items()}
     extreme = generic.combiner(0, *_FLOAT_EXTREMES) if len(initial) == 1 else None
     if extreme and generic.is_pure and -1 not in generic.varies_with(extreme[1]):
@@ -124,7 +127,7 @@ def _extreme(
     term: Callable[[Mapping[int, Size]], AnyValue],
     initial: AnyValue,
 ) -> AnyValue:
-    """Combine `initial` and each term by `name`, which is a maximum or a minimum."""
+    """Combine `initial` and each term by `name`, which gives the same in any order."""
     of_type = initial.type
     if name not in _FLOAT_EXTREMES or str(of_type) not in _MANTISSA_BITS:
         return nest(ranges, lambda at, best: [binary(name, best, term(at))], [initial])[0]
@@ -144,6 +147,50 @@ def _extreme(
     best = _extreme("arith.maxsi", ranges, lambda at: key(term(at)), key(initial))
     ordered = binary("arith.xori", binary("arith.addi", best, nans), reverse)
     return emit("arith.bitcast", of_type, flip_negative(ordered))
+
+
+def _read_truth(generic: Generic) -> tuple[str, AnyValue] | None:
+    """If `generic` is an any or an all that is kept in a byte, return its op and its term."""
+    stored = made_by(generic.yielded[0], "arith.extui")
+    combine = stored and made_by(operands(stored)[0], "arith.ori", "arith.andi")
+    if not combine or len(generic.outputs) != 1 or not generic.is_pure:
+        return None
+    old, term = sorted(operands(combine), key=lambda x: -1 not in generic.varies_with(x))
+    read = made_by(old, "arith.cmpi")
+    if read is None or predicate(read) != "ne" or -1 in generic.varies_with(term):
+        return None
+    byte, zero = operands(read)
+    is_plain = byte == generic.accumulators[0] and is_number(folded(zero), 0)
+    return (combine.name, term) if is_plain else None
+
+
+def _any_or_all(
+    generic: Generic,
+    name: str,
+    term: AnyValue,
+    extents: Mapping[int, Size],
+    outer: Mapping[int, Size],
+    initial: AnyValue,
+) -> AnyValue:
+    """Combine bytes, which vectorises, and pass over the chunks that follow the answer."""
+    *others, last = extents
+    byte = initial.type
+
+    def line(indices: Mapping[int, Size], answer: AnyValue) -> list[AnyValue]:
+        def read(at: Mapping[int, Size]) -> AnyValue:
+            return emit("arith.extui", byte, generic.compute(term, {**outer, **indices, **at}))
+
+        def chunk(start: Size, stop: Size, old: AnyValue) -> list[AnyValue]:
+            def combined() -> list[AnyValue]:
+                return [_extreme(name, {last: (start, stop)}, read, old)]
+
+            is_open = compare("eq" if name == "arith.ori" else "ne", old, 0)
+            return branch(is_open, combined, lambda: [old], [byte])
+
+        return blocks(extents[last], 8 * _CHUNK, chunk, [answer])
+
+    first = emit("arith.extui", byte, materialize(compare("ne", initial, 0)))
+    return nest({x: (0, extents[x]) for x in others}, line, [first])[0]
 
 
 def _read_search(generic: Generic) -> str | None:

@@ -5,7 +5,7 @@ Softmax and layer norm are such chains: a reduction keeps them from fusing into 
 
 from mlir import ir
 
-from castir._native.transforms import users
+from castir._native.transforms import operands, users
 from castir.casters.slots import AnyValue
 from castir.passes.emitting import before, create, loop, replace, shape_of
 from castir.passes.manager import register_pass
@@ -40,7 +40,15 @@ def _row_loop(generic: Generic) -> int | None:
     row = rows.pop()
     if rows or row in generic.reductions or any(row in x.loops[1:] for x in generic.accesses):
         return None
-    return row if read_product(generic) is None else None
+    is_whole = read_product(generic) or any(map(_may_be_transposed, generic.inputs))
+    return None if is_whole else row
+
+
+def _may_be_transposed(access: Access) -> bool:
+    view = made_by(access.array, "bufferization.to_tensor")
+    if view is None or len(access.loops) < 2:
+        return False
+    return Access(operands(view)[0], access.loops).strides()[-1] == DYNAMIC
 
 
 def _chain(root: Generic, run: list[Generic], places: dict[AnyValue, int]) -> list[Generic]:
