@@ -137,7 +137,7 @@ def test_the_right_side_is_computed_in_its_promoted_dtype():
     assert wide.to_array().tolist() == [5, 0]
     with pytest.raises(OverflowError, match="300"):
         wide[i] = small[i] * 300
-    with pytest.raises(TypeError, match="float64 in a tensor of int8.*same_kind"):
+    with pytest.raises(TypeError, match=r"float64 in a tensor of int8.*same_kind"):
         small[i] = small[i] / 2
     with pytest.raises(TypeError, match="complex128 in a tensor of float64"):
         wide[i] = wide[i] * 1j

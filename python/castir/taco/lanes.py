@@ -8,7 +8,7 @@ import numpy as np
 from castir.builder import Vector, fori_loop, where
 
 # Wide tiles keep several registers busy. What they leave is done in narrow ones, under a mask.
-_WIDE, _NARROW = 32, 8
+_WIDE, _NARROW = 32, 16
 
 
 class Lanes(NamedTuple):

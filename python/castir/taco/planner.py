@@ -195,14 +195,14 @@ class Planner:
             has_lanes=has_lanes,
             is_vast=self.is_vast,
         ).best()
-        loads = {
-            load: self._arrange(load, order, statement.lanes) for load in statement.term.loads()
-        }
+        term = statement.term
+        term = term.substitute({x: self._arrange(x, order, statement.lanes) for x in term.loads()})
+        term = term.substitute({load: self._index_directly(load, term) for load in term.loads()})
         # Loops append to dense levels with compressed ones below; other formats are converted.
         first = fmt.modes.index(compressed) if not fmt.is_dense else fmt.order
         direct = Format([dense] * first + [compressed] * (fmt.order - first), fmt.ordering)
         made = Kind(fmt if statement.assembly is Assembly.SORT else direct, dtype)
-        statement = statement._replace(term=statement.term.substitute(loads), result=made)
+        statement = statement._replace(term=term, result=made)
         return self._convert(self._compute(statement, self.compute), fmt)
 
     def _compute(self, statement: Statement, compute: DType) -> Term:
@@ -225,6 +225,23 @@ class Planner:
         return self._compute(
             Statement(load.indices, moved, loops, load, Assembly.STORE, None), dtype
         )
+
+    def _index_directly(self, load: Term, term: Term) -> Term:
+        """Make a first level dense if it would be searched again for each row of another operand."""
+        fmt = self.kinds[load.slot].format
+        if self.is_vast or fmt.modes[:1] != (compressed,) or dense in fmt.modes:
+            return load
+        index = load.indices[fmt.ordering[0]]
+
+        def leads(leaf: Term) -> bool:
+            if leaf.op != "load":
+                return False
+            own = self.kinds[leaf.slot].format
+            return is_walked(leaf, own, index) and leaf.indices[own.ordering[0]] != index
+
+        if not term.is_confined(leads):
+            return load
+        return self._convert(load, Format([dense, *fmt.modes[1:]], fmt.ordering))
 
     def _convert(self, load: Term, fmt: Format) -> Term:
         if self.kinds[load.slot].format is fmt:

@@ -11,11 +11,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from castir.dtypes import DType
-from castir.taco.formats import Format, compressed, dense
+from castir.taco.formats import Format, compressed, csr, dense
 from castir.taco.terms import Term, free_in, product, summed
 
 _LONG_AXIS, _SHORT_AXIS, _ROW_LENGTH = 1000.0, 32.0, 8.0
-_SORTING, _TRANSPOSING, _LANES = 30.0, 0.5, 8.0  # Costs per element, and the gain of vectors.
+# The cost of moving one entry: by sorting, between CSR and CSC, and within a dense array.
+_SORTING, _COUNTING, _TRANSPOSING = 30.0, 15.0, 0.5
+_LANES = 8.0  # The gain of vectors.
 _SEARCHED_DEPTH = 6  # With more indices, the outer loops are fixed one at a time.
 
 
@@ -196,7 +198,7 @@ class Scheduler:
                 cost += count * self._assembly(loops).value
         for load, fmt in self.formats.items():
             if not fmt.is_dense and not is_concordant(load, fmt, order):
-                cost += _SORTING * self._stored(load)
+                cost += (_COUNTING if fmt.modes == csr.modes else _SORTING) * self._stored(load)
             elif order and lanes is None and is_strided(load, fmt, order[-1]):
                 cost += count * _TRANSPOSING
         return cost

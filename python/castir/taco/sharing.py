@@ -15,6 +15,7 @@ from castir.errors import DTypeError
 from castir.runtime.jit import jit
 from castir.runtime.threads import run_parallel, thread_count
 from castir.syntax import func
+from castir.taco.conversion import reformat
 from castir.taco.formats import Format, csc, csr
 from castir.taco.precision import element_dtype
 from castir.taco.storage import Storage, pack
@@ -129,7 +130,7 @@ def from_scipy(matrix: Any, fmt: Format, copy: bool) -> Storage:
     shared.is_shared = True
     trusted = checked(shared)
     if own is not fmt:
-        return trusted.convert(fmt)
+        return reformat(trusted, fmt)
     return shared if not copy and trusted.indices[0] is indices[0] else trusted
 
 
@@ -144,7 +145,7 @@ def to_scipy(storage: Storage, fmt: Format) -> Any:
     if storage.format is fmt:
         storage.is_shared = True
     else:
-        trusted = trusted.convert(fmt)
+        trusted = reformat(trusted, fmt)
     sparse = scipy_module("sparse")
     make = sparse.csr_array if fmt is csr else sparse.csc_array
     return make((trusted.values, *trusted.indices[::-1]), shape=storage.shape)

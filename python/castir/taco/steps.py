@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
+from castir.taco.conversion import reformat
 from castir.taco.formats import Format
 from castir.taco.sharing import checked
 from castir.taco.storage import Storage
@@ -34,7 +35,7 @@ class Convert(NamedTuple):
     slot: int
 
     def run(self, slots: Slots, sizes: Sequence[int]) -> None:
-        slots[self.slot] = checked(slots[self.source]).convert(self.format)
+        slots[self.slot] = reformat(checked(slots[self.source]), self.format)
 
     def parts(self) -> Iterator[Step]:
         yield self

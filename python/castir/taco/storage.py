@@ -82,12 +82,6 @@ class Storage:
         array = self.values.reshape([self.shape[axis] for axis in ordering])
         return array.transpose(sorted(range(len(ordering)), key=ordering.__getitem__))
 
-    def convert(self, fmt: Format) -> "Storage":
-        """Return the same elements in new arrays of the format `fmt`."""
-        if fmt.is_dense:
-            return from_array(self.to_array(), fmt, self.dtype)
-        return pack(self.shape, fmt, self.dtype, self.nonzeros())
-
 
 def allocate(count: int, dtype: np.dtype[Any] | type) -> Array:
     """Return `count` zeros. Where NumPy would call the size invalid, this is out of memory too."""
