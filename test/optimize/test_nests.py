@@ -9,6 +9,7 @@ import castir as ct
 
 EXPRESSIONS = {
     "elementwise": lambda x, y: x * 2 + y,
+    "costly": lambda x, y: np.tanh(x * 100) + y,
     "first axis": lambda x, y: (x * y).sum(axis=0),
     "last axis": lambda x, y: x.argmax(axis=2),
     "two axes": lambda x, y: x.min(axis=(0, 2)),
@@ -18,7 +19,7 @@ EXPRESSIONS = {
 
 @pytest.mark.parametrize("name", EXPRESSIONS)
 def test_transposed_arguments(name):
-    expression, shape = EXPRESSIONS[name], np.array([7, 34, 41])
+    expression, shape = EXPRESSIONS[name], np.array([7, 131, 41])
     f, random = ct.jit(opt_level=1)(expression), np.random.default_rng(0)
     arrays = [
         random.integers(-9, 9, shape[list(order)]).astype("f4").transpose(np.argsort(order))[::step]
@@ -27,6 +28,11 @@ def test_transposed_arguments(name):
     ]
     for x, y in itertools.product(arrays[1:], repeat=2):
         np.testing.assert_array_equal(f(x, y), expression(x, y))
+
+
+def test_a_strided_line():
+    x = np.arange(2000, dtype=np.float32)[::-3]
+    np.testing.assert_allclose(ct.jit(lambda x: np.log(x))(x), np.log(x), rtol=1e-6)
 
 
 def test_any_and_all():

@@ -6,13 +6,13 @@ from castir._native.rewrite import find_ops
 from castir.passes.manager import register_pass
 from castir.passes.optimize.host import processor
 
-_OPS = ("math.exp", "math.log", "math.tanh", "math.erf")
+ELEMENTARY = ("math.exp", "math.log", "math.tanh", "math.erf")
 
 
 @register_pass("castir-expand-elementary")
 def expand_elementary(module: ir.Operation, target: str = "") -> None:
     """Inline the functions of `approximations`. Without FMA they stay calls of the C library."""
-    ops = find_ops(module, _OPS)
+    ops = find_ops(module, ELEMENTARY)
     if not ops or not processor(target).has_fma:
         return
     # The typed builder takes a while to import, and most modules do not get here.

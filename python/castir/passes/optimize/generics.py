@@ -144,6 +144,11 @@ class Generic:
         mapping.update({value: materialize(indices[loop]) for value, loop in self.indices.items()})
         return copy_ops(self.ops, mapping, self.yielded)
 
+    def store(self, values: Sequence[AnyValue], indices: Mapping[int, Size]) -> None:
+        """Write one element of each output."""
+        for access, value in zip(self.outputs, values, strict=True):
+            access.store(value, indices)
+
     @cached_property
     def _needs(self) -> dict[AnyValue, frozenset[int]]:
         """For each value of the body, the loops that it varies with; -1 is an accumulator."""
@@ -221,6 +226,19 @@ def loop_index(loop: int | None) -> Size:
         return 0
     number = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), loop)
     return emit("linalg.index", ir.IndexType.get(), dim=number)
+
+
+def buffer(name: str, element: ir.Type, *sizes: Size) -> AnyValue:
+    """Return new memory from `memref.alloc` or `memref.alloca`, aligned for any vector."""
+    shape = [size if isinstance(size, int) else DYNAMIC for size in sizes]
+    dynamic = [size for size in sizes if not isinstance(size, int)]
+    return emit(
+        name,
+        ir.MemRefType.get(shape, element),
+        *dynamic,
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([len(dynamic), 0]),
+        alignment=ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 64),
+    )
 
 
 def empty_tensor(shape: Sequence[int], sizes: Sequence[Size], element: ir.Type) -> AnyValue:

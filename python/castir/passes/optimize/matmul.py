@@ -29,9 +29,9 @@ from castir.passes.emitting import (
     store,
     subtract,
 )
-from castir.passes.optimize.generics import Generic
+from castir.passes.optimize.generics import Generic, buffer
 from castir.passes.optimize.host import Processor
-from castir.passes.reading import DYNAMIC, Size, made_by
+from castir.passes.reading import Size, made_by
 
 _DEPTH = 256  # How many terms of each sum one pass over the result adds.
 _LEAST_WORK = 4096  # A product that is known to be smaller is left to plain loops.
@@ -99,20 +99,9 @@ class _Kernel:
         self.block_width = most_panels * self.width
         self.m, self.n, self.k = map(generic.extent, product[3:])
         count = minimum(floor_divide(add(self.n, self.width - 1), self.width), most_panels)
-        self.panels = self._buffer("memref.alloc", count, minimum(self.k, _DEPTH), self.width)
-        self.rows = self._buffer("memref.alloca", self.height, _DEPTH)
-        self.tile = self._buffer("memref.alloca", self.height, self.width)
-
-    def _buffer(self, name: str, *sizes: Size) -> AnyValue:
-        shape = [size if isinstance(size, int) else DYNAMIC for size in sizes]
-        dynamic = [size for size in sizes if not isinstance(size, int)]
-        return emit(
-            name,
-            ir.MemRefType.get(shape, self.element),
-            *dynamic,
-            operandSegmentSizes=ir.DenseI32ArrayAttr.get([len(dynamic), 0]),
-            alignment=ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 64),
-        )
+        self.panels = buffer("memref.alloc", element, count, minimum(self.k, _DEPTH), self.width)
+        self.rows = buffer("memref.alloca", element, self.height, _DEPTH)
+        self.tile = buffer("memref.alloca", element, self.height, self.width)
 
     def _zero(self) -> AnyValue:
         return float_constant(0.0, self.element) if self.is_float else constant(0, self.element)
@@ -153,21 +142,21 @@ class _Kernel:
         factor: AnyValue,
         corner: Mapping[int, Size],
         lengths: dict[int, Size],
-        buffer: list[Size],
+        target: list[Size],
     ) -> None:
-        """Copy a rectangle of a factor into `buffer`: a memref and its leading indices."""
+        """Copy a rectangle of a factor into `target`: a memref and its leading indices."""
         generic = self.product.generic
 
         def copy(offsets: Mapping[int, Size]) -> None:
             indices = {**corner, **{x: add(corner[x], offset) for x, offset in offsets.items()}}
             value = generic.compute(factor, indices)
-            store(value, *buffer, *(offsets[x] for x in lengths))
+            store(value, *target, *(offsets[x] for x in lengths))
 
         nest({x: (0, length) for x, length in lengths.items()}, copy)
 
-    def _clear(self, ranges: dict[int, tuple[Size, Size]], buffer: list[Size]) -> None:
+    def _clear(self, ranges: dict[int, tuple[Size, Size]], target: list[Size]) -> None:
         # The padding reaches no result, but leftover subnormals in it would be slow.
-        nest(ranges, lambda at: store(self._zero(), *buffer, at[0], at[1]))
+        nest(ranges, lambda at: store(self._zero(), *target, at[0], at[1]))
 
     def _pack_panel(
         self, panel: Size, corner: Mapping[int, Size], count: Size, width: Size

@@ -6,7 +6,7 @@ The innermost loop runs along memory, and is as long as the layouts allow.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from mlir import ir
 
@@ -16,7 +16,6 @@ from castir.passes.emitting import (
     add,
     all_of,
     before,
-    blocks,
     branch,
     compare,
     emit,
@@ -28,6 +27,7 @@ from castir.passes.emitting import (
     strides_and_offset,
 )
 from castir.passes.manager import register_pass
+from castir.passes.optimize.elementwise import lower_map
 from castir.passes.optimize.generics import Access, Generic, loop_index, make_generic
 from castir.passes.optimize.host import processor
 from castir.passes.optimize.lanes import lower_lanes
@@ -35,9 +35,8 @@ from castir.passes.optimize.matmul import lower_product, read_product
 from castir.passes.optimize.reductions import COMMUTATIVE, reduce_along
 from castir.passes.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
 
-_JAM, _JAM_OPS = 4, 32  # How many rows are reduced at once, by a body of at most so many ops.
 _MAX_GUESSES = 2
-_TILE = (32, 32)  # The pieces in which operands of opposite layouts are walked.
+_JAM, _JAM_OPS = 4, 32  # How many rows are reduced at once, by a body of at most so many ops.
 
 
 @register_pass("castir-lower-generics")
@@ -128,7 +127,7 @@ def _guesses(generic: Generic) -> list[tuple[Access, int]]:
 def _lower_by_layout(generic: Generic, guesses: Sequence[tuple[Access, int]]) -> None:
     """Insert a nest for each guess at a transposed operand, and one for the usual layout."""
     if not guesses:
-        _lower(generic)
+        _nest(generic)
         return
     (access, axis), of_type = guesses[0], shaped_type(guesses[0][0].array)
 
@@ -138,7 +137,7 @@ def _lower_by_layout(generic: Generic, guesses: Sequence[tuple[Access, int]]) ->
         known = ir.MemRefType.get(of_type.shape, of_type.element_type, layout, of_type.memory_space)
         view = emit("memref.cast", known, access.array)
         accesses = [Access(view, x.loops) if x == access else x for x in generic.accesses]
-        _lower(Generic(generic.op, accesses))
+        _nest(Generic(generic.op, accesses))
 
     is_dense = compare("eq", strides_and_offset(access.array)[axis], 1)
     is_long = compare("sgt", size_of(access.array, axis), 1)
@@ -163,28 +162,29 @@ def _order(generic: Generic) -> list[int]:
     return [next(in_turn) if loop in generic.reductions else loop for loop in order]
 
 
-def _lower(generic: Generic) -> None:
+def _nest(generic: Generic) -> None:
     order = _order(generic)
     if lower_lanes(generic, order):
         return
-    extents = {loop: generic.extent(loop) for loop in order}
-    stored = {loop for access in generic.outputs for loop in access.loops}
+    extents = {x: generic.extent(x) for x in order}
+    stored = {x for access in generic.outputs for x in access.loops}
     is_reduced = (set(generic.reductions) - stored).__contains__
-    reduced = list(itertools.takewhile(is_reduced, reversed(order)))[::-1]
+    reduced = {x: extents[x] for x in [*itertools.takewhile(is_reduced, order[::-1])][::-1]}
+    ranges: dict[int, tuple[Size, Size]] = {x: (0, extents[x]) for x in order if x not in reduced}
 
     def element(indices: Mapping[int, Size]) -> None:
         if reduced:
-            values = reduce_along(generic, {loop: extents[loop] for loop in reduced}, indices)
+            values = reduce_along(generic, reduced, indices)
         else:
             values = generic.inline([x.load(indices) for x in generic.accesses], indices)
-        for access, value in zip(generic.outputs, values, strict=True):
-            access.store(value, indices)
+        generic.store(values, indices)
 
-    ranges = {loop: (0, extents[loop]) for loop in order if loop not in reduced}
-    if not reduced and len(order) > 1 and is_reduced(order[-2]) and len(generic.ops) <= _JAM_OPS:
+    if order and not generic.reductions:
+        lower_map(generic, extents)
+    elif not reduced and len(order) > 1 and is_reduced(order[-2]) and len(generic.ops) <= _JAM_OPS:
         _reduce_across(generic, ranges)
     else:
-        _walk(ranges, [] if generic.reductions else _crossed(generic, order), element)
+        nest(ranges, element)
 
 
 def _reduce_across(generic: Generic, ranges: dict[int, tuple[Size, Size]]) -> None:
@@ -200,8 +200,7 @@ def _reduce_across(generic: Generic, ranges: dict[int, tuple[Size, Size]]) -> No
                     indices = {**outer, across: add(first, offset), along: index}
                     inputs = [x.load(indices) for x in generic.inputs]
                     values = generic.inline(inputs + values, indices)
-                for access, value in zip(generic.outputs, values, strict=True):
-                    access.store(value, indices)
+                generic.store(values, indices)
 
             loop(*ranges[along], 1, element)
 
@@ -210,35 +209,3 @@ def _reduce_across(generic: Generic, ranges: dict[int, tuple[Size, Size]]) -> No
         loop(whole, count, 1, functools.partial(steps, 1))
 
     nest({x: ranges[x] for x in others}, plane)
-
-
-def _crossed(generic: Generic, order: list[int]) -> list[int]:
-    """Return the two loops to tile, if some operand lies across the innermost loop."""
-    for access in generic.accesses:
-        loops = access.by_stride()
-        if loops and order[-1] in loops[1:]:
-            return [loops[0], order[-1]]
-    return []
-
-
-def _walk(
-    ranges: dict[int, tuple[Size, Size]],
-    tiled: Sequence[int],
-    element: Callable[[Mapping[int, Size]], None],
-) -> None:
-    if not tiled:
-        nest(ranges, element)
-        return
-    first, second = tiled
-
-    def plane(outer: Mapping[int, Size]) -> None:
-        def band(top: Size, bottom: Size) -> None:
-            def square(left: Size, right: Size) -> None:
-                inner = {first: (top, bottom), second: (left, right)}
-                nest(inner, lambda indices: element({**outer, **indices}))
-
-            blocks(ranges[second][1], _TILE[1], square)
-
-        blocks(ranges[first][1], _TILE[0], band)
-
-    nest({loop: span for loop, span in ranges.items() if loop not in tiled}, plane)
