@@ -18,6 +18,7 @@ void castir::bindTooling(nb::module_ m) {
   m.def("loaded_dialects", loadedDialects);
 
   m.def("is_live", isLive);
+  m.def("has_uses", hasUses);
   m.def("previous_op", previousOp);
   m.def("discard_new_ops", discardNewOps);
   m.def("replace_op", replaceOp);

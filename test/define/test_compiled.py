@@ -63,3 +63,11 @@ def test_a_changed_lowering_is_not_served_from_the_cache():
             return op.value * factor
 
         assert ct.jit(amplify)(5) == 5 * factor
+
+
+def test_a_type_class_that_allows_one_type_is_an_annotation(fixed):
+    @ct.func
+    def double(a: fixed["Q"][8]):
+        return a + a
+
+    assert "(%arg0: !fixed.q<8>) -> !fixed.q<8>" in str(double.build())

@@ -290,6 +290,14 @@ def test_abstract_bases_share_fields_traits_and_methods(module):
         Doubled(quantity()).verify()
 
 
+def test_without_an_insertion_point_only_an_op_that_uses_nothing_is_detached(context):
+    a = quantity()
+    assert not a.owner.operation.attached
+    with pytest.raises(ct.BuildError, match="no place to put this op"):
+        Add(a, a)
+    assert Add(a, a, ip=False).lhs == a
+
+
 def test_subscripts_fix_the_fields_of_a_type(module):
     class Time(Toy.Operation, name="time"):
         distance: ct.Operand[Quantity[ir.FloatType, "m"] | Quantity[ct.f64]]  # noqa: F821
@@ -349,7 +357,8 @@ def test_stale_and_foreign_handles_raise(run_python):
                     remove(module)
                     for op, value in list(zip(ops, values))[::50]:
                         for use in (lambda: op.size, lambda: op.out, lambda: Use(op),
-                                    lambda: Use(value), lambda: ct.run_passes(op, "cse")):
+                                    lambda: Use(value), lambda: Use(value, ip=False),
+                                    lambda: ct.run_passes(op, "cse")):
                             pytest.raises(ct.BuildError, use)
         with ct.Context():
             orphan = ir.Module.parse('"d.make"() {size = 1} : () -> f32').body.operations[0]

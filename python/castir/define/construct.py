@@ -16,7 +16,7 @@ from castir.define.loading import require
 from castir.define.members import MISSING
 from castir.define.signature import Groups, Signature, result_types, to_group
 from castir.errors import BuildError, at_user_line
-from castir.passes.handles import live_operation
+from castir.passes.handles import check_live_value, live_operation
 
 
 class _FromFactory:
@@ -46,7 +46,7 @@ def __init__(self, {parameters}, loc=None, ip=None):
         _where = _place.sites.get(_id(_frame.f_code) + _frame.f_lasti)
         if loc or not _where or _Location.current is not _place.default:
             _where = loc or _place.location()
-        _ip = _place.__class__ is not _Nowhere and _place
+        _ip = _place.detach(_operands) if _place.__class__ is _Nowhere else _place
         _op = _create(_name, _result_types, _operands, _attributes, None, {regions}, _where, _ip)
         _init_view(self, _op)
     except Exception as _error:
@@ -155,13 +155,23 @@ def explain(error: Exception, view: Any) -> None:
 class _Nowhere:
     """Stands for a scope where an op is built with no insertion point."""
 
-    def __init__(self, context: ir.Context) -> None:
-        self.context, self.memo = context, memo_of(context)
+    def __init__(self, context: ir.Context, is_meant: bool) -> None:
+        self.context, self.memo, self._is_meant = context, memo_of(context), is_meant
         self.sites: dict[int, ir.Location] = {}
 
     def check(self, value: AnyValue) -> None:
         if value.context is not self.context:
             raise BuildError("this value belongs to another context, so it cannot be used here")
+        check_live_value(value)
+
+    def detach(self, operands: Sequence[AnyValue]) -> bool:
+        """Return MLIR's `ip` for a detached op. It aborts if such an op outlives its operands."""
+        if operands and not self._is_meant:
+            raise BuildError(
+                "there is no place to put this op; build it inside `with b.function(...)`, "
+                "a ct.func or `with ir.InsertionPoint(...)`"
+            )
+        return False
 
     def location(self) -> ir.Location:
         current = ir.Location.current
@@ -173,14 +183,14 @@ def _place_for(loc: Any, ip: Any) -> Any:
     if loc is None and ip is None:
         try:
             return current_scope()
-        except BuildError:  # Like MLIR's own builders, this then makes a detached op.
-            ip = False
+        except BuildError:
+            pass
     if loc is not None and not isinstance(loc, ir.Location):
         raise TypeError(f"loc must be an ir.Location, not {type(loc).__name__}")
     if ip is None and is_building():
         place: Any = current_scope()
     elif ip is None or ip is False:
-        place = _Nowhere(current_context(loc.context if loc else None))
+        place = _Nowhere(current_context(loc.context if loc else None), ip is False)
     elif isinstance(ip, ir.InsertionPoint):
         context = live_operation(ip.ref_operation or ip.block.owner).context
         place = ip if isinstance(ip, Scope) else Scope(ip.ref_operation or ip.block, context)

@@ -1,8 +1,11 @@
 """Tells live ops from those that a pass or an erase has freed, which the bindings cannot."""
 
+import contextlib
+
 from mlir import ir
 
 from castir._native import tooling
+from castir.casters.slots import AnyValue
 from castir.errors import BuildError
 
 
@@ -25,3 +28,16 @@ def live_operation(subject: object) -> ir.Operation:
             "look it up in the module again"
         )
     return op
+
+
+def check_live_value(value: AnyValue) -> None:
+    """Raise if `value` no longer exists, where there is no block to look for it in."""
+    has_uses = tooling.has_uses(value)
+    if has_uses:  # MLIR frees nothing that is in use.
+        return
+    if has_uses is not None:
+        with contextlib.suppress(RuntimeError):  # The handle of its op has been erased.
+            owner = ir.Value(value).owner
+            if is_live((owner.owner if isinstance(owner, ir.Block) else owner).operation):
+                return
+    raise BuildError("this value is stale: a pass or an erase has removed its op")
