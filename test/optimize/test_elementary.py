@@ -58,3 +58,19 @@ def test_scalars_and_vectors_give_the_same_bits():
     for op in ORACLES:
         np.testing.assert_array_equal(vector[op](x), tensor[op](x))
         np.testing.assert_array_equal([scalar[op](item) for item in x], tensor[op](x))
+
+
+OTHERS = {
+    **{x: getattr(np, x) for x in ("sin", "cos", "tan", "sinh", "cosh", "cbrt", "sqrt")},
+    **{x: getattr(np, x) for x in ("exp2", "expm1", "log2", "log10", "log1p")},
+    **{f"a{x}": getattr(np, f"arc{x}") for x in ("sin", "cos", "tan", "sinh", "tanh")},
+    "erfc": scipy.special.erfc,
+}
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_other_functions_link(name):
+    library = ct.compile("\n".join(kernel(op, f"tensor<?x{name}>") for op in OTHERS), opt_level=1)
+    x = np.array([1e-9, 0.25, 0.9], TYPES[name])
+    for op, oracle in OTHERS.items():
+        assert_close(library[op](x), oracle(x))

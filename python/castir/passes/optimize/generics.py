@@ -21,7 +21,6 @@ from castir.passes.reading import (
     made_by,
     operand_groups,
     results,
-    shaped_type,
     static_shape,
     yielded,
 )
@@ -43,7 +42,8 @@ class Access(NamedTuple):
     @property
     def element_type(self) -> ir.Type:
         """The type of what the body sees."""
-        return shaped_type(self.array).element_type if self.is_array else self.array.type
+        of_type: ir.Type = self.array.type
+        return ir.ShapedType(of_type).element_type if self.is_array else of_type
 
     def strides(self) -> list[int]:
         """Return the strides of a memref, with DYNAMIC for those that its type leaves open."""

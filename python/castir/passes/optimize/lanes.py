@@ -119,7 +119,7 @@ class _Widened:
         }
 
         def spread(old: AnyValue) -> AnyValue:
-            new = known.get(old, old)
+            new: AnyValue = known.get(old, old)
             return (
                 new if new.type != old.type else emit("vector.broadcast", self._type(old.type), new)
             )

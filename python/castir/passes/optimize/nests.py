@@ -113,7 +113,7 @@ def _collapse(access: Access, groups: list[list[int]]) -> AnyValue:
 
 
 def _guesses(generic: Generic) -> list[tuple[Access, int]]:
-    """Return the operands whose strides are unknown, each with an axis that may be its dense one."""
+    """Return the operands of unknown strides, each with an axis that may be its dense one."""
     guesses = [
         (access, axis)
         for access in sorted(generic.accesses, key=lambda x: -len(x.loops))
