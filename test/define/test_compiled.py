@@ -66,8 +66,10 @@ def test_a_changed_lowering_is_not_served_from_the_cache():
 
 
 def test_a_type_class_that_allows_one_type_is_an_annotation(fixed):
+    q = fixed["Q"]
+
     @ct.func
-    def double(a: fixed["Q"][8]):
+    def double(a: q[8]):
         return a + a
 
     assert "(%arg0: !fixed.q<8>) -> !fixed.q<8>" in str(double.build())
