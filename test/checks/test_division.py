@@ -83,3 +83,15 @@ def test_affine_constant_and_power():
             assert library.affine(a, b) == np.divmod(np.int64(a), np.int64(b)), (a, b)
     assert library.by_zero(5) == 0
     assert [library.power(*pair) for pair in [(0, -1), (0, 0), (3, 4)]] == [0, 1, 81]
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_named_linalg_op(opt_level):
+    kind = "memref<?xi32>"
+    text = f"""func.func @f(%a: {kind}, %b: {kind}) {{
+      linalg.div ins(%a, %b : {kind}, {kind}) outs(%a : {kind})
+      return
+    }}"""
+    a = np.array([7, -(2**31), 7], np.int32)
+    ct.compile(text, opt_level=opt_level).f(a, np.array([0, -1, 2], np.int32))
+    assert list(a) == [0, -(2**31), 3]

@@ -132,3 +132,16 @@ def test_a_reduction_sees_through_a_reshape():
     }""")
     assert library.f(np.full((5, 32), 2, np.float32), np.zeros((), np.float32)) == 640
     assert allocations(library) == ["memref<f32>"]
+
+
+def test_a_loop_keeps_its_extent_when_its_only_operand_is_fused():
+    assert ct.jit(lambda n: (ct.arange(n) * 2).sum())(100) == 9900
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0)])
+def test_rows_of_an_empty_tensor(shape):
+    @ct.jit
+    def centred(x: ct.Tensor[(ct.f32, *shape)]):
+        return x - x.sum(axis=1, keepdims=True)
+
+    assert centred(np.zeros(shape, np.float32)).shape == shape

@@ -37,6 +37,7 @@ MAX_SIZE = 2**60  # No axis is longer, so adding a few sizes cannot wrap.
 _MAX_NESTING = 32  # How far back from a value its definition is followed.
 _MAX_TERMS = 12
 
+_CHOICES = ("arith.select", "scf.if")
 _INDEX_OPS = {"add": "addi", "sub": "subi", "mul": "muli", "mins": "minsi", "maxs": "maxsi"}
 _ARITHMETIC = {"addi": Polynomial.__add__, "subi": Polynomial.__sub__, "muli": Polynomial.__mul__}
 
@@ -89,7 +90,7 @@ class Meanings:
         if dim := dim_read_by(value):
             return self.number(trace_size(*dim))
         dialect, _, name = op.name.partition(".")
-        if name in ("select", "if"):
+        if op.name in _CHOICES:
             condition, *sides = self._choice(op, value)
             return self._one_of(value, condition, *map(self.number, sides))
         inputs = operands(op)
@@ -207,7 +208,7 @@ class Meanings:
             return (each if name == "arith.andi" else some)(map(self.claim, inputs))
         if name == "arith.xori" and self.claim(inputs[1]) is True:
             return negated(self.claim(inputs[0]))
-        if name in ("arith.select", "scf.if"):
+        if name in _CHOICES:
             test, *sides = self._choice(op, condition)
             chosen, otherwise = map(self.claim, sides)
             if chosen is True or otherwise is True:

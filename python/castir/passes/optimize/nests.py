@@ -45,7 +45,7 @@ def lower_generics(module: ir.Operation, target: str = "") -> None:
     for op in reversed(find_ops(module, ["linalg.generic"])):
         if len(op.results) or (generic := Generic.read(op)) is None:
             continue
-        if not all(access.is_array for access in generic.outputs):
+        if not generic.outputs or not all(access.is_array for access in generic.outputs):
             continue
         with before(op):
             merged = _merge_loops(generic)

@@ -40,6 +40,8 @@ def _row_loop(generic: Generic) -> int | None:
     row = rows.pop()
     if rows or row in generic.reductions or any(row in x.loops[1:] for x in generic.accesses):
         return None
+    if any(0 in static_shape(x.array) for x in generic.accesses if x.loops):
+        return None  # Upstream refuses any slice of such a tensor.
     is_whole = read_product(generic) or any(map(_may_be_transposed, generic.inputs))
     return None if is_whole else row
 

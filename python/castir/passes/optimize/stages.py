@@ -35,8 +35,6 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
         if "bufferization.alloc_tensor" in names:
             elide_snapshots(module)
         _run(module, "convert-elementwise-to-linalg")
-    for op in find_ops(module, ["linalg.softmax"]):
-        generalize(op)
     if boundscheck:
         insert_checks(module)
     if names & {"affine.linearize_index", "affine.delinearize_index"}:
