@@ -16,8 +16,20 @@ EXAMPLES = int(os.environ.get("CASTIR_EXAMPLES", 25))
 DTYPES = st.sampled_from(
     ["float32", "int32", "float64", "uint8", "bool", "int64", "float16", "bfloat16", "complex64"]
 )
-SIZES = st.sampled_from([2, 3, 1, 4, 5, 9, 0])
+SIZES = st.sampled_from([2, 3, 1, 4, 5, 19, 0])
 BINARY = [operator.add, operator.sub, operator.mul, np.maximum, operator.lt, operator.eq]
+KINDS = [
+    "binary",
+    "reduce",
+    "centre",
+    "index",
+    "reshape",
+    "transpose",
+    "matmul",
+    "join",
+    "store",
+    "cast",
+]
 REDUCTIONS = ["sum", "max", "min", "any", "all", "argmax", "argmin"]
 
 
@@ -40,11 +52,10 @@ def step_for(draw, x, arguments):
         arguments.append(draw(laid_out(shape)))
         return len(arguments) - 1
 
-    kinds = ["binary", "reduce", "index", "reshape", "transpose", "matmul", "join", "store", "cast"]
-    kind = draw(st.sampled_from(kinds if x.ndim else ["binary", "reshape", "cast"]))
+    kind = draw(st.sampled_from(KINDS if x.ndim else ["binary", "reshape", "cast"]))
     axis = draw(st.integers(-x.ndim, x.ndim - 1)) if x.ndim else None
     if kind == "binary":
-        shapes = arrays.broadcastable_shapes(x.shape, max_dims=x.ndim + 1, min_side=1, max_side=9)
+        shapes = arrays.broadcastable_shapes(x.shape, max_dims=x.ndim + 1, min_side=1, max_side=19)
         function, at = draw(st.sampled_from(BINARY)), new_argument(draw(shapes))
         return lambda x, given: function(x, given[at])
     if kind == "reduce":
@@ -52,6 +63,9 @@ def step_for(draw, x, arguments):
         several = st.nothing() if name.startswith("arg") else arrays.valid_tuple_axes(x.ndim)
         axes = draw(st.just(axis) | st.none() | several)
         return lambda x, _: getattr(x, name)(axis=axes, keepdims=keepdims)
+    if kind == "centre":
+        name, function = draw(st.sampled_from(REDUCTIONS)), draw(st.sampled_from(BINARY))
+        return lambda x, _: function(x, getattr(x, name)(axis=axis, keepdims=True))
     if kind == "index":
         key = draw(arrays.basic_indices(x.shape, allow_newaxis=True, max_dims=4))
         return lambda x, _: x[key]
@@ -95,7 +109,7 @@ def is_exact(x):
 @st.composite
 def programs(draw):
     arguments = [draw(laid_out(tuple(draw(st.lists(SIZES, max_size=4)))))]
-    x, steps = arguments[0], []
+    x, steps, hides_a_one = arguments[0], [], False
     for _ in range(draw(st.integers(2, 6))):
         count = len(arguments)
         step = draw(step_for(x, arguments))
@@ -110,24 +124,27 @@ def programs(draw):
         if (result.dtype.itemsize <= 2 and not is_exact(result)) or math.prod(result.shape) > 2000:
             del arguments[count:]
             continue
+        # A computed size of 1 is not known to be 1 while building, unless shapes are static.
+        hides_a_one |= bool(steps) and 1 in x.shape and len(arguments) > count
         x = result
         steps.append(step)
-    return steps, arguments
-
-
-def is_stored(steps):
-    return any(step.__name__ == "store" for step in steps)
+    return steps, arguments, hides_a_one
 
 
 @settings(max_examples=EXAMPLES)
 @given(programs(), st.sampled_from(["memref", "static tensor", "dynamic tensor"]))
 def test_programs(agrees, program, form):
-    steps, arguments = program
+    steps, arguments, hides_a_one = program
 
-    def f(*given):
-        x = given[0]
+    def f(x, b=None, c=None, d=None, e=None, g=None, h=None):
+        given = x, b, c, d, e, g, h
         for step in steps:
             x = step(x, given)
         return ct.Tensor(x)
 
-    agrees(f, *arguments, form="memref" if is_stored(steps) else form)
+    form = "memref" if any(step.__name__ == "store" for step in steps) else form
+    try:
+        agrees(f, *arguments, form=form)
+    except ValueError as error:
+        if not (hides_a_one and form != "static tensor" and "differ" in str(error)):
+            raise

@@ -56,7 +56,9 @@ WHILE_BUILDING = [
     (lambda x: x[2], [A], IndexError, "index 2 is out of bounds for axis 0 with size 2"),
     (lambda x: x[0, 0, 0], [A], IndexError, "too many indices"),
     (lambda x: x[x > 0], [A], TypeError, "use np.where"),
-    (lambda x: x[[0], [1]], [A], TypeError, "one array as an index"),
+    (lambda x: x[[0], None], [A], TypeError, "one array among slices"),
+    (lambda x: x.__setitem__([0], 1), [M[ct.f32, 2]], TypeError, "one number under a mask"),
+    (lambda x: x.__setitem__([True], 1), [M[ct.f32, 2]], IndexError, "mask of shape (1,)"),
     (lambda x: x[True], [A], TypeError, "bool"),
     (lambda x: np.sort(x), [A], TypeError, "numpy.sort"),
     (lambda x: store(x, 1), [A], TypeError, "ct.MemRef(t)"),
@@ -120,6 +122,9 @@ AT_THE_CALL = [
     (lambda x, y, n: add_in_place(x, y), ValueError),
     (lambda x, y, n: (x + 1)[n, 0], IndexError),
     (lambda x, y, n: (x + 1)[n], IndexError),
+    (lambda x, y, n: x[:0][:, n], IndexError),
+    (lambda x, y, n: x[[0, 1], [1, -4]], IndexError),
+    (lambda x, y, n: x.__setitem__(y > 0, 0), IndexError),
     (lambda x, y, n: np.take(x, ct.arange(n)), IndexError),
 ]
 

@@ -252,6 +252,23 @@ def test_an_update_that_numpy_would_show_elsewhere_is_refused(function, numbers)
         ct.jit(function).build(numbers(4))
 
 
+def test_a_mask_selects_what_a_number_is_stored_in(agrees, numbers):
+    def f(x):
+        x[x < 0] = x.max()
+        x[x.sum(axis=1) > 12] = -1.5
+
+    agrees(f, numbers(6, 4, dtype="int16"))
+
+
+def test_np_array_copies_and_np_asarray_does_not(agrees, numbers):
+    def f(x):
+        same, copy, pair = np.asarray(x), np.array(x), np.array([x[0], x[1] * 2], np.float64)
+        same[0], copy[1], pair[0] = 10, 20, 30
+        return copy, pair
+
+    agrees(f, numbers(3))
+
+
 def test_ufuncs_write_to_out(agrees, numbers):
     def f(x, out):
         np.multiply(x, 2, out=out[0])
@@ -274,3 +291,19 @@ def test_copies_and_updates_between_overlapping_arguments(numbers):
         for function, x in ((compiled, ours), (f, theirs)):
             function(x[source : source + 200], x[target : target + 200])
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_an_expression_that_folds_to_its_operand_is_still_a_copy(agrees, numbers):
+    @ct.func
+    def same(x):
+        return x * 1
+
+    def f(x):
+        x[:] = x[::-1] * 1
+        x[:] = x.T.astype(x.dtype)
+        x[:] = (x[:, ::-1] + 0).T.T
+        before = same(x)
+        x[0] = 9
+        return before
+
+    agrees(f, numbers(12, 12, dtype="int32"))

@@ -189,6 +189,10 @@ def test_indexing(agrees, form, numbers):
             t[picks],
             t[1:, picks],
             t[[2, 0]],
+            x[picks[0], ::2],
+            x[ct.arange(2)[:, None], picks],
+            x[-1, picks],
+            x[:0][::-1, None, i],
             np.take(x, picks),
             x.take(i, axis=1),
         )

@@ -12,7 +12,9 @@ from castir.builder.casts import cast
 from castir.builder.elementwise import apply, power_operator
 from castir.builder.memref import MemRef, storable
 from castir.builder.numpy_functions import implements
+from castir.builder.scope import require
 from castir.builder.tensor.broadcasting import conflict, show
+from castir.builder.tensor.indexing import is_same_size, with_unit_axes
 from castir.builder.tensor.shapes import stretch
 from castir.builder.tensor.structured import Body
 from castir.builder.tensor.updates import require_same_kind
@@ -36,6 +38,24 @@ def assign(target: MemRef, value: Any) -> None:
     if tensor._element != target._element:
         tensor = tensor._map(lambda element: storable(element, target._element), tensor)
     store(stretch(tensor, tuple(target.shape)), target)
+
+
+def assign_where(target: MemRef, key: Any, value: Any) -> None:
+    """Do `target[mask] = number`."""
+    mask = None if isinstance(key, tuple) else as_tensor(key)
+    if mask is None or mask.dtype != "bool" or np.ndim(as_array(value)):
+        raise TypeError(
+            "with an array as the index, castir can only store one number under a mask; "
+            "use a loop, or x[...] = np.where(...)"
+        )
+    message = f"a mask of shape {show(mask._dims)} does not match the shape {show(target._dims)}"
+    if mask.ndim > target.ndim or any(map(conflict, mask._dims, target._dims)):
+        raise IndexError(message)
+    for own, size in zip(mask.shape, target.shape, strict=False):
+        if not is_same_size(own, size):
+            require(own == size, IndexError, message)
+    mask = with_unit_axes(mask, range(mask.ndim, target.ndim))
+    assign(target, np.where(mask, storable(value, target._element), target))
 
 
 def _fill(target: MemRef, number: Any) -> None:

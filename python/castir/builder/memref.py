@@ -64,18 +64,29 @@ class MemRef(Array):
                 break
         else:
             return keys
-        if any(item is None or item is ... or isinstance(item, slice) for item in keys):
+        if not all(map(sizes.is_position, keys)):
             return None
         return [sizes.as_value(sizes.position(self, *pair)) for pair in enumerate(keys)]
+
+    def _part(self, key: Any) -> Any:
+        """Return the view that `key` selects or, if it holds an array, a Tensor."""
+        if sizes.holds_array(key):
+            from castir.builder.tensor.indexing import gather
+
+            return gather(self, key)
+        selected = sizes.windows(self, key)
+        if 0 in self._dims:
+            return alloc(sizes.shape_of_empty(self, selected), self._element)
+        view = views.window(self, selected)
+        if view is not self:
+            view._origin = self, key
+        return view
 
     def __getitem__(self, key: Any) -> Any:
         try:
             indices = self._indices(key)
             if indices is None:
-                view = views.window(self, sizes.windows(self, key))
-                if view is not self:
-                    view._origin = self, key
-                return view
+                return self._part(key)
             return make(self._element, "memref.load", (self, *indices))
         except Exception as error:
             at_user_line(error)
@@ -85,11 +96,13 @@ class MemRef(Array):
         try:
             indices = self._indices(key)
             if indices is None:
-                from castir.builder.assignment import assign
+                from castir.builder.assignment import assign, assign_where
 
                 # `x[key] += y` ends by storing the view that it has updated.
                 array, same_key = getattr(value, "_origin", (None, None))
-                if array is not self or same_key is not key:
+                if sizes.holds_array(key):
+                    assign_where(self, key, value)
+                elif array is not self or same_key is not key:
                     assign(self[key], value)
             elif isinstance(self._element, Foreign):
                 _store_foreign(self, indices, value)

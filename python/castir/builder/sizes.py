@@ -111,6 +111,21 @@ def position(array: Any, axis: int, key: Any) -> Size:
     return at if at >= 0 else size_of(array, axis) + at
 
 
+def is_array(key: Any) -> bool:
+    """Tell whether one item of a key is an array of positions, or a mask."""
+    return isinstance(key, list) or bool(getattr(key, "ndim", 0))
+
+
+def holds_array(key: Any) -> bool:
+    """Tell whether a key is one of NumPy's advanced indices."""
+    return any(map(is_array, key)) if isinstance(key, tuple) else is_array(key)
+
+
+def is_position(key: Any) -> bool:
+    """Tell whether one item of a key picks one place along an axis."""
+    return not (key is None or key is ... or isinstance(key, slice) or is_array(key))
+
+
 class Window(NamedTuple):
     """The part of one axis that a key selects. An integer key drops the axis."""
 
@@ -133,6 +148,19 @@ def windows(array: Any, key: Any) -> list[Window | None]:
     keys[at : at + 1] = [slice(None)] * (array.ndim - used)
     axes = iter(range(array.ndim))
     return [None if item is None else _window(array, next(axes), item) for item in keys]
+
+
+def shape_of_empty(array: Any, selected: Sequence[Window | None]) -> list[Size]:
+    """Check the positions in a slice of an array that is known to be empty, and return its shape.
+
+    No op can take that slice, since the verifier allows no offset into an empty axis.
+    """
+    for axis, cut in enumerate(cut for cut in selected if cut is not None):
+        if not cut.is_kept:
+            at = as_value(cut.offset)
+            inside = (at >= 0) & (at < size_of(array, axis))
+            require(inside, IndexError, f"index out of range for axis {axis} of an empty array")
+    return [1 if cut is None else cut.size for cut in selected if cut is None or cut.is_kept]
 
 
 def _window(array: Any, axis: int, key: Any) -> Window:

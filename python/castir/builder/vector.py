@@ -203,7 +203,7 @@ def _from_items(items: Sequence[Any]) -> Any:
 
 def _index(vector: Any, key: Any) -> Any:
     keys = key if isinstance(key, tuple) else (key,)
-    if all(_is_position(item) for item in keys):
+    if all(map(sizes.is_position, keys)):
         return _extract(vector, keys)
     if vector.ndim == 1 and isinstance(key, slice):
         ((first, count, step, _),) = sizes.windows(vector, key)  # type: ignore[misc]
@@ -212,10 +212,6 @@ def _index(vector: Any, key: Any) -> Any:
             shaped = vector_type(vector._element, (count,))
             return make(shaped, "vector.shuffle", (vector, vector), {"mask": lanes})
     return as_tensor(vector)[key]
-
-
-def _is_position(key: Any) -> bool:
-    return not (key is None or key is ... or isinstance(key, (slice, list)) or np.ndim(key))
 
 
 def _places(vector: Any, keys: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:

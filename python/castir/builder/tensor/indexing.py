@@ -10,7 +10,8 @@ from castir.builder import scalars, sizes
 from castir.builder.casts import cast
 from castir.builder.constants import element_of
 from castir.builder.primitives import select
-from castir.builder.scope import make, require
+from castir.builder.scope import make
+from castir.builder.tensor.mapping import map_elements
 from castir.builder.tensor.structured import Body, generic_attributes, loop_index, loops, tabulated
 from castir.builder.tensor.value import as_array, as_tensor, empty, scalar, segments, tensor_op
 from castir.builder.values import DYNAMIC
@@ -23,14 +24,16 @@ def element_at(source: Any, position: Sequence[Any]) -> Any:
 
 def index(source: Any, key: Any) -> Any:
     """Return `source[key]`."""
-    keys = [scalar(item) for item in (key if isinstance(key, tuple) else (key,))]
-    if any(isinstance(item, list) or getattr(item, "ndim", 0) for item in keys):
-        return _index_by_array(source, keys)
-    selected = sizes.windows(source, tuple(keys))
+    if sizes.holds_array(key):
+        return gather(source, key)
+    keys = tuple(map(scalar, key if isinstance(key, tuple) else (key,)))
+    selected = sizes.windows(source, keys)
     cuts = [window for window in selected if window is not None]
     kept = [window for window in selected if window is None or window.is_kept]
     if not kept and not any(item is ... for item in keys):
         return element_at(source, [cut.offset for cut in cuts])
+    if 0 in source._dims:
+        return empty(sizes.shape_of_empty(source, selected), source._element)
     result = _slice(source, [_forwards(cut) for cut in cuts])
     backwards = [_is_backwards(cut) for cut in cuts if cut.is_kept]
     if any(backwards):
@@ -62,15 +65,6 @@ def _slice(source: Any, cuts: Sequence[sizes.Window]) -> Any:
     if all(_is_whole(source, axis, cut) for axis, cut in enumerate(cuts)):
         return source
     shape = [cut.size for cut in cuts if cut.is_kept]
-    if 0 in sizes.static_sizes(shape) and 0 in source._dims:
-        # The verifier takes no offset into an empty axis.
-        for axis, cut in enumerate(cuts):
-            if not cut.is_kept:
-                inside = sizes.as_value(cut.offset) < sizes.size_of(source, axis)
-                require(
-                    inside & (cut.offset >= 0), IndexError, f"index out of range on axis {axis}"
-                )
-        return empty(shape, source._element)
     operands, attributes, counts = sizes.slice_operands(cuts)
     attributes["operandSegmentSizes"] = segments(1, *counts)
     operands = [source, *operands]
@@ -126,24 +120,44 @@ def groups_around(rank: int, units: Collection[int]) -> list[range]:
     return list(map(range, [0, *starts[1:]], [*starts[1:], rank])) if starts else []
 
 
-def _index_by_array(source: Any, keys: Sequence[Any]) -> Any:
-    *before, positions = keys
-    if not all(isinstance(item, slice) for item in before):
+def gather(array: Any, key: Any) -> Any:
+    """Return `array[key]`, for a key that holds an array of positions."""
+    source, keys = as_tensor(array), key if isinstance(key, tuple) else (key,)
+    others = [item for item in keys if not sizes.is_array(item)]
+    if len(others) + 1 == len(keys) and all(isinstance(item, slice) for item in others):
+        axis = [sizes.is_array(item) for item in keys].index(True)
+        return take(source[(*keys[:axis], slice(None), *keys[axis + 1 :])], keys[axis], axis)
+    if len(keys) != source.ndim or not all(map(sizes.is_position, others)):
         raise TypeError(
-            "castir supports one array as an index, as the last one and after slices alone; "
-            "use np.take"
+            "an index may hold one array among slices, or an array or an integer for every axis; "
+            "use np.take for the rest"
         )
-    return take(source[(*before, slice(None))], positions, axis=len(before))
+    shape = tuple(source.shape)
+
+    def read(*numbers: Any) -> Any:
+        return element_at(source, list(map(_from_either_end, numbers, shape)))
+
+    return map_elements(read, *map(_positions, keys))
 
 
-def take(a: Any, indices: Any, axis: int | None = None) -> Any:
-    """Return the elements at `indices` along an axis, as `np.take` does."""
-    source, chosen = as_tensor(a), as_array(indices)
-    if scalars.kind_of(element_of(chosen)) not in "iu":
+def _positions(given: Any) -> Any:
+    positions = as_array(given)
+    if scalars.kind_of(element_of(positions)) not in "iu":
         raise TypeError(
             "an array that is an index must hold integers; the size of what a mask selects is "
             "not known, so use np.where"
         )
+    return positions
+
+
+def _from_either_end(number: Any, length: Any) -> Any:
+    at = cast(number, scalars.index)
+    return select(at < 0, at + length, at) if element_of(number).dtype.is_signed else at
+
+
+def take(a: Any, indices: Any, axis: int | None = None) -> Any:
+    """Return the elements at `indices` along an axis, as `np.take` does."""
+    source, chosen = as_tensor(a), _positions(indices)
     if axis is None:
         source, axis = source.reshape(-1), 0
     axis, chosen = normalize_axis_index(axis, source.ndim), as_tensor(chosen)
@@ -151,9 +165,7 @@ def take(a: Any, indices: Any, axis: int | None = None) -> Any:
     shape = [*source.shape[:axis], *chosen.shape, *source.shape[axis + 1 :]]
 
     def read(number: Any) -> list[Any]:
-        at = cast(number, scalars.index)
-        if number.dtype.is_signed:
-            at = select(at < 0, at + length, at)
+        at = _from_either_end(number, length)
         outer, inner = range(axis), range(end, len(shape))
         return [element_at(source, [*map(loop_index, outer), at, *map(loop_index, inner)])]
 

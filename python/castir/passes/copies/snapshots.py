@@ -43,12 +43,28 @@ def elide_snapshots(module: ir.Operation) -> None:
         origin = origin_of(operands(view)[0])
         if _MAYBE_VIEW in op.attributes:
             _refuse_visible_stores(op, origin, order)
-        _protect(results(op)[0], origin, order, copied)
+        _protect(results(op)[0], origin, order, copied, views=False)
     for op, view in snapshots:
         if results(op)[0] in copied:
             del copied[results(op)[0]]
         else:
             replace(op, results(view))
+    for tensor in copied:
+        _read_through_copy(tensor)
+    copy_exposed_views(module)  # TEMP
+
+
+@register_pass("castir-copy-exposed-views")
+def copy_exposed_views(module: ir.Operation) -> None:
+    """Copy each tensor that is still a memref's own memory, if a store or a call could change it.
+
+    Folding turns `x * 1` into `x`, so this comes after all folding, just before bufferization.
+    """
+    order = _Order(Writes(module))
+    copied: dict[AnyValue, None] = {}
+    for view in find_ops(module, ["bufferization.to_tensor"]):
+        if "writable" not in view.attributes:
+            _protect(results(view)[0], origin_of(operands(view)[0]), order, copied, views=True)
     for tensor in copied:
         _read_through_copy(tensor)
 
@@ -106,38 +122,35 @@ def _passed_on(holders: list[ir.Operation]) -> list[AnyValue]:
 
 
 def _protect(
-    snapshot: AnyValue, origin: AnyValue, order: _Order, copied: dict[AnyValue, None]
+    start: AnyValue, origin: AnyValue, order: _Order, copied: dict[AnyValue, None], *, views: bool
 ) -> None:
-    """Add to `copied` what must be copied so that no store to `origin` changes a result."""
-    # With each tensor: whether it may be the memory itself, rather than computed from it.
-    waiting = [(snapshot, True)]
-    seen = set(waiting)
+    """Add to `copied` what must be copied so that no store to `origin` changes a result.
+
+    With `views`, it follows only what may be that memory itself, and not what is computed from it.
+    """
+    waiting, seen = [start], {start}
     while waiting:
-        tensor, is_memory = waiting.pop()
-        uses = [
-            holders_in(_block_of(tensor), user)
-            for user in users(tensor)
-            if user.name != "tensor.dim"
-        ]
-        if tensor in copied or any(_is_exposed(tensor, is_memory, x, origin, order) for x in uses):
+        tensor = waiting.pop()
+        block = _block_of(tensor)
+        uses = [holders_in(block, user) for user in users(tensor) if user.name != "tensor.dim"]
+        if tensor in copied or any(_is_exposed(tensor, x[-1], origin, order, views) for x in uses):
             copied[tensor] = None
             continue
         for holders in uses:
-            keeps_memory = is_memory and not any(op.name.startswith("linalg.") for op in holders)
-            following = {(value, keeps_memory) for value in _passed_on(holders)} - seen
-            seen |= following
-            waiting += following
+            if not (views and any(op.name.startswith("linalg.") for op in holders)):
+                following = set(_passed_on(holders)) - seen
+                seen |= following
+                waiting += following
 
 
 def _is_exposed(
-    tensor: AnyValue, is_memory: bool, holders: list[ir.Operation], origin: AnyValue, order: _Order
+    tensor: AnyValue, user: ir.Operation, origin: AnyValue, order: _Order, is_view: bool
 ) -> bool:
-    outermost = holders[-1]
-    if is_memory and outermost.name in ("func.return", "func.call"):
+    if is_view and user.name in ("func.return", "func.call"):
         return True
-    written = list(order.between(tensor, outermost))
-    if is_memory or len(outermost.regions):
-        written += order.writes[outermost]
+    written = list(order.between(tensor, user))
+    if is_view or len(user.regions):
+        written += order.writes[user]
     return any(may_overlap(origin, other) for other in written)
 
 
