@@ -7,8 +7,8 @@ from typing import Any
 from mlir import ir
 
 from castir.builder.functions import Function
+from castir.casters.handles import live_operation
 from castir.errors import entry_point
-from castir.passes.handles import live_operation
 
 __all__ = ["Graph", "draw"]
 

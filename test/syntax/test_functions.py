@@ -106,6 +106,7 @@ def test_sizes_of_one_broadcast_whatever_ran_before(agrees):
     add = ct.jit(lambda x, y: x + y)
     for shapes in [((2, 3), (2, 3)), ((2, 3), (1, 3)), ((2, 1), (1, 3)), ((2, 3), (2, 3))] * 2:
         agrees(add, *(np.arange(np.prod(shape)).reshape(shape) for shape in shapes))
+    agrees(ct.jit(lambda *a: a[0] + a[1]), np.ones((2, 2)), np.ones(1))
     with pytest.raises(ValueError):
         add(np.ones((2, 3), int), np.ones((3, 3), int))
 

@@ -1,12 +1,13 @@
 """Generated programs: a ct.jit function gives what the undecorated one gives."""
 
 import contextlib
+import itertools
 import linecache
 import textwrap
 
 import ml_dtypes
 import numpy as np
-from hypothesis import given, note, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import castir as ct
@@ -23,7 +24,7 @@ def define(source):
     linecache.cache[name] = len(source), None, source.splitlines(True), name
     scope = {"np": np}
     exec(compile(source, name, "exec"), scope)
-    note(source)
+    print(source)  # pytest shows it if the test fails.
     return scope["f"]
 
 
@@ -121,3 +122,22 @@ def test_control_flow(agrees, body):
     jitted = ct.jit(define(source), opt_level=0)
     for a, b, c in np.random.default_rng(0).integers(-9, 9, (20, 3)):
         agrees(jitted, np.arange(4), a, b, c)
+
+
+def test_a_long_run_of_jumps(agrees):
+    jumps = itertools.cycle(["return a", "break", "continue"])
+    lines = "".join(
+        f"        a += {k}\n        if x[0] == {k}: {next(jumps)}\n" for k in range(200)
+    )
+    jitted = ct.jit(define(f"def f(x, a):\n    for i in range(2):\n{lines}    return -a\n"))
+    for k in (0, 1, 7, 8, 9, 50, 199, 200):
+        agrees(jitted, np.array([k]), np.int32(1))
+
+
+def test_nested_retracing_has_a_limit():
+    def nest(x, depth):
+        return ct.fori_loop(0, 2, lambda i, total: total + nest(x, depth - 1), 0.0) if depth else x
+
+    with ct.Builder() as b, b.function("f", ct.f32) as (x,):
+        with np.testing.assert_raises_regex(ct.BuildError, "more than 10 nested loops"):
+            nest(x, 30)

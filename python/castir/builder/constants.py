@@ -9,6 +9,7 @@ from castir.bridge.constants import to_attr
 from castir.builder import rules, scalars
 from castir.builder.scope import Scope, current_scope, is_building, make
 from castir.builder.values import Array, Numeric, Scalar, Shaped, alias, known_dtype, typed
+from castir.casters.handles import live_value
 from castir.dtypes import dtype as find_dtype
 from castir.errors import entry_point
 
@@ -18,7 +19,7 @@ def as_operand(candidate: Any) -> Any:
     if isinstance(candidate, Numeric) or type(candidate) in rules.WEAK:
         return candidate
     if isinstance(candidate, (ir.OpView, ir.Operation)):
-        candidate = candidate.result
+        candidate = live_value(candidate)
     if isinstance(candidate, ir.Value):
         current_scope().check(candidate)  # Before its type is read: it may be stale.
         value = typed(candidate)

@@ -3,6 +3,7 @@
 Outside a builder they are Python's own `if`, `for` and `while`.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
@@ -25,12 +26,13 @@ from castir.builder.casts import cast
 from castir.builder.coercion import coerce, placeholder
 from castir.builder.constants import operand
 from castir.builder.primitives import op
-from castir.builder.scope import Scope, current_scope, is_building, require
+from castir.builder.scope import Scope, active, current_scope, is_building, require
 from castir.builder.values import Array
 from castir.errors import entry_point
 
 _T = TypeVar("_T")
 _CARRY = "the loop's carry"
+MAX_RETRACES = 10
 
 
 def truth(condition: Any) -> Any:
@@ -179,6 +181,24 @@ def _yield(inner: Scope, carry: Any, arguments: Sequence[Any], outcome: Any, at:
     inner.emit("scf.yield", (), list(given.values()), location=at)
 
 
+class tracing_again:
+    """Counts the loops that are being traced anew, one within another: each doubles the work."""
+
+    def __init__(self, is_again: bool = True) -> None:
+        self.step = int(is_again)
+
+    def __enter__(self) -> None:
+        if active.retraces + self.step > MAX_RETRACES:
+            raise BuildError(
+                f"more than {MAX_RETRACES} nested loops start from Python numbers that turn out to "
+                "be values; start them from typed ones, such as ct.f32(0)"
+            )
+        active.retraces += self.step
+
+    def __exit__(self, *_: object) -> None:
+        active.retraces -= self.step
+
+
 def _loop(
     name: str,
     bounds: Sequence[Any],
@@ -192,8 +212,8 @@ def _loop(
     """
     scope, carry = current_scope(), _carry_slots(init)
     counter = [scalars.index] if bounds else []
-    while True:
-        with _Draft(scope) as draft:
+    for attempt in itertools.count():
+        with tracing_again(attempt > 0), _Draft(scope) as draft:
             slots = slots_of(carry)
             types = [slot.type for slot in slots]
             regions = []

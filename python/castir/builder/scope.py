@@ -27,6 +27,7 @@ read_uncast(globals())
 class _Active(threading.local):
     builder: Any = None  # The innermost Builder that this thread has entered.
     function: Any = None  # The function that it is building.
+    retraces = 0
 
 
 active = _Active()

@@ -9,6 +9,7 @@ from mlir import ir
 from castir._native.extensible import type_key, visible_type_key
 from castir.bridge.types import current_context
 from castir.builder.scope import Scope, current_scope, is_building, memo_of
+from castir.casters.handles import check_live_value, live_operation
 from castir.casters.slots import AnyValue
 from castir.define.constraints import Mismatch
 from castir.define.fields import AttributeField, Field, ValueField
@@ -16,7 +17,6 @@ from castir.define.loading import require
 from castir.define.members import MISSING
 from castir.define.signature import Groups, Signature, result_types, to_group
 from castir.errors import BuildError, at_user_line
-from castir.passes.handles import check_live_value, live_operation
 
 
 class _FromFactory:

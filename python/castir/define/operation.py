@@ -7,6 +7,7 @@ from mlir import ir
 
 from castir._native import extensible as native
 from castir.builder.values import typed
+from castir.casters.handles import is_live, live_operation
 from castir.define import fields
 from castir.define.constraints import Mismatch
 from castir.define.construct import explain, make_constructor
@@ -16,7 +17,6 @@ from castir.define.members import declare, name_member, run_verifier
 from castir.define.signature import Groups, Signature, from_group, look_up
 from castir.define.traits import Trait
 from castir.errors import BuildError, entry_point
-from castir.passes.handles import is_live, live_operation
 
 _bindings: Any = vars(ir)["_globals"]
 _VERIFIERS = ("verify_invariants", "verify_region_invariants", "verify")

@@ -16,6 +16,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 from mlir import ir
 from mlir._mlir_libs import _mlir
 
+from castir.casters.handles import live_value
 from castir.casters.slots import AnyValue
 from castir.dialect import _ops_gen as generated
 from castir.dialect.attributes import RoundingAttr
@@ -85,9 +86,7 @@ def _register(cls: _C) -> _C:
 
 def _operand(given: Any) -> AnyValue:
     """Return a value, or the one result of an op, once its context has the dialect."""
-    value = given.result if isinstance(given, ir.Operation | ir.OpView) else given
-    if not isinstance(value, ir.Value):
-        raise TypeError(f"expected an ir.Value, got {given!r:.80}")
+    value = live_value(given)
     register_dialect(value.context)
     return value
 

@@ -101,7 +101,7 @@ class DType(str):
         return dtype(description)
 
     def __eq__(self, other: object) -> bool:
-        """Also equal the scalar type, so that `x.dtype == np.float32` means what it does in NumPy."""
+        """Also equal the scalar type, so that `x.dtype == np.float32` is as in NumPy."""
         if isinstance(other, builtins.type):
             return BY_SCALAR_TYPE.get(other) is self or (self.is_scalar and self.type is other)
         return str.__eq__(self, other)

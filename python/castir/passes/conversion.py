@@ -15,13 +15,13 @@ from castir.bridge import to_attr
 from castir.bridge.types import make_type
 from castir.builder.scope import Scope, current_scope
 from castir.builder.values import typed
+from castir.casters.handles import is_live, live_operation
 from castir.casters.slots import AnyValue
 from castir.dialect.ops import element_of, with_element
 from castir.dtypes import DType, dtype
 from castir.errors import entry_point
 from castir.passes.conversion_rules import CONSTANTS, carries_values, is_builtin, needs_generic_form
 from castir.passes.failures import PassError, source_position
-from castir.passes.handles import is_live, live_operation
 from castir.passes.manager import verify_ir
 
 Pattern: TypeAlias = Callable[..., Any]

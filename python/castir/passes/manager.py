@@ -14,9 +14,9 @@ from mlir import ir
 from mlir.passmanager import PassManager
 
 from castir._native import tooling
+from castir.casters.handles import live_operation
 from castir.errors import entry_point, is_internal
 from castir.passes.failures import PassError, defining_files, save_reproducer
-from castir.passes.handles import live_operation
 from castir.passes.named import PythonPass, find_pass, python_passes, spelling, with_options
 from castir.passes.named import register_pass as register_pass
 from castir.passes.pipeline_text import Element, parse_pipeline

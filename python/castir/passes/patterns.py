@@ -12,10 +12,10 @@ from castir._native import tooling
 from castir._native.rewrite import find_ops
 from castir._native.values import is_visible
 from castir.builder.scope import Scope
+from castir.casters.handles import is_live, live_operation
 from castir.casters.slots import AnyValue
 from castir.errors import BuildError, entry_point
 from castir.passes.failures import PassError, source_position
-from castir.passes.handles import is_live, live_operation
 
 Root: TypeAlias = str | type[ir.OpView]
 

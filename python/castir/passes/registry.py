@@ -7,8 +7,8 @@ from typing import Any
 from mlir import ir
 
 from castir._native import tooling
+from castir.casters.handles import live_operation
 from castir.errors import CompileError, entry_point
-from castir.passes.handles import live_operation
 from castir.passes.manager import Pass, Runner, plan, register_pass
 from castir.passes.patterns import Patterns
 

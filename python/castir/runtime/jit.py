@@ -55,6 +55,9 @@ def _as_argument(argument: Any) -> Any:
 
 def _with_unit_sizes(declared: Any, value_type: Any, argument: Any) -> Any:
     """Make the sizes of 1 static, unless the annotation has the sizes: only those broadcast."""
+    if isinstance(value_type, tuple) and isinstance(argument, tuple):
+        parts = declared if isinstance(declared, tuple) else [declared] * len(argument)
+        return tuple(map(_with_unit_sizes, parts, value_type, argument))
     is_inferred = isinstance(value_type, Shaped) and not isinstance(declared, Shaped)
     if not is_inferred or not isinstance(argument, np.ndarray):
         return value_type

@@ -10,9 +10,9 @@ from mlir import ir
 
 from castir._native import engine
 from castir.casters.context import Context
+from castir.casters.handles import live_operation
 from castir.errors import CompileError
 from castir.passes.failures import PassError
-from castir.passes.handles import live_operation
 from castir.passes.manager import verify_ir
 
 _BYTECODE = b"ML\xefR"

@@ -128,9 +128,9 @@ def while_loop(test: Callable[[], Any], *statement: Any) -> None:
             return truth(test())
 
     init = loop.start(runs=iterations > 0)
-    loop.finish(
-        control.while_loop(lambda carry: loop.goes_on(carry, traced_test), loop.trace, init)
-    )
+    with control.tracing_again(iterations > 0):
+        carry = control.while_loop(lambda c: loop.goes_on(c, traced_test), loop.trace, init)
+    loop.finish(carry)
 
 
 def _run_while_building(loop: _Loop, test: Callable[[], Any]) -> int | None:

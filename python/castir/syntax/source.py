@@ -1,8 +1,8 @@
 """Finds the syntax tree of a function."""
 
 import ast
-import copy
 import linecache
+import pickle
 from types import CodeType, FunctionType
 
 from castir.errors import BuildError
@@ -62,7 +62,7 @@ def find_definition(code: CodeType, lines: list[str]) -> ast.FunctionDef:
             f"cannot read the source of {code.co_name!r} from {code.co_filename}, and ct.func "
             "needs it; define the function in a file or a notebook cell, or use ct.Builder"
         )
-    node = copy.deepcopy(found[-1])
+    node = pickle.loads(pickle.dumps(found[-1]))  # Several times as fast as deepcopy.
     if isinstance(node, ast.FunctionDef):
         return node
     body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node.body)]

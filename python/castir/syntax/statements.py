@@ -14,6 +14,7 @@ from castir.syntax.liveness import NOTHING, Names, Targets, assigned, falls_thro
 from castir.syntax.nodes import assign, at, call, cells, load, thunk
 
 RETURNED, VALUE = "<returned>", "<value>"
+_RUN = 8
 
 
 class _Place(NamedTuple):
@@ -73,6 +74,21 @@ class Statements:
         for node in reversed(body):
             lives.append(liveness.live_before([node], lives[-1], place.targets))
         rewritten: list[ast.stmt] = []
+        # What follows a jump is nested in a branch. A long run of jumps goes in parts, side by side.
+        cuts = [position for position, node in enumerate(body) if jumps([node])][_RUN::_RUN]
+        if cuts:
+            earlier: set[type] = set()
+            for start, end in zip([0, *cuts], [*cuts, len(body)], strict=True):
+                part, live = body[start:end], lives[len(body) - end]
+                kinds, goes_on = jumps(part), falls_through(part)
+                if start:
+                    rewritten += self._unless(place.skip, part, live, place, earlier)
+                else:
+                    rewritten += self._block(part, live, place)
+                if not goes_on:
+                    break
+                earlier = earlier | kinds
+            return rewritten
         for position, node in enumerate(body):
             if not falls_through([node]):
                 return rewritten + self._statement(node, NOTHING, place)

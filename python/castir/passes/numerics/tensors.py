@@ -8,10 +8,10 @@ from mlir import ir
 from castir._native import rewrite as native
 from castir.builder.scope import Scope, current_scope, require
 from castir.builder.values import typed
+from castir.casters.handles import is_live
 from castir.dialect.ops import element_of
 from castir.dialect.types import PackedType
 from castir.passes.failures import PassError
-from castir.passes.handles import is_live
 from castir.passes.numerics.fusion import UNCHECKED, read_run
 from castir.passes.raw_ops import copy_op, emit, index_constant
 
