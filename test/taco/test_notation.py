@@ -115,6 +115,9 @@ def test_every_dtype(dtype, tmp_path):
     A, x, y = stored(array), pt.from_array(vector), pt.tensor([3], dtype=dtype)
     y[i] = A[i, j] * x[j]
     assert y.to_array().dtype == dtype.numpy and y.to_array().tolist() == [one, one, 0]
+    y[i] = pt.from_array(array)[j, i] * x[j]
+    assert y.to_array().tolist() == [one, one, 0]
+    assert stored(array, pt.compressed).to_array().tobytes() == array.tobytes()
     pt.write(tmp_path / "A.tns", A)
     assert pt.read(tmp_path / "A.tns", pt.csc, dtype).to_array().tobytes() == array.tobytes()
 

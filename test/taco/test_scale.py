@@ -32,6 +32,8 @@ MATRICES = {
     "A[i, j] * s[j] / x[i]": lambda a, b, x, u: a * x / x[:, None],
     "U[i, k] * U[j, k] * A[i, j]": lambda a, b, x, u: a * sampled(a, u),
     "A[i, j] * (U[i, k] * U[j, k] + 1)": lambda a, b, x, u: a * sampled(a, u) + a,
+    "A[i, j] * (U[i, k] * Us[j, k] - 1)": lambda a, b, x, u: a * sampled(a, u) - a,
+    "D[i, k] * D[k, j]": lambda a, b, x, u: a @ a,
     "A[i, j] / (U[i, k] * U[j, k])": lambda a, b, x, u: a * sampled(a, u).power(-1),
 }
 VECTORS = {
@@ -51,6 +53,8 @@ def test_work_follows_the_nonzeros(right, data):
         "Bc": pt.from_sp_csc(b.tocsc()),
         "x": pt.from_array(x),
         "s": pt.tensor.from_coo(np.arange(N)[:, None], x, pt.compressed, pt.float64),
+        "Us": pt.from_sp_csr(sp.csr_array(u)),
+        "D": pt.tensor.from_coo(np.transpose(a.nonzero()), a.data, dtype=pt.float64, shape=a.shape),
         "U": pt.from_array(u),
     }
     expression = eval(right, globals(), operands)

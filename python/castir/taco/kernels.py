@@ -115,6 +115,8 @@ class Kernel:
         if term.op == "sum":
             return self._sum(term.indices[0], term.args[0], place)
         args = [self._value(arg, place) for arg in term.args]
+        if term.op == "pattern":
+            return (args[0] != 0).astype(real_dtype(self.compute))
         changes_nothing = term.op in ("floor", "ceil") and self.compute.kind in "biu"
         return args[0] if changes_nothing or term.op == "positive" else getattr(np, term.op)(*args)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from mlir import ir
 
 from castir.builder import Builder
 from castir.casters.context import Context
@@ -39,12 +40,16 @@ class Compute:
         yield self
 
     def build(self, builder: Builder, suffix: str, variant: Sequence[bool] = ()) -> None:
-        """Add the kernel to a module. `variant` is whether the result's indices are wide, then each
-        operand's `Layout`; by default that of the first kernel that was compiled."""
+        """Add the kernel to a module.
+
+        `variant` says whether the result's indices are wide, and then each operand's `Layout`. By
+        default it is the first that was compiled.
+        """
         flags = itertools.chain(variant or next(iter(self._functions), ()), itertools.repeat(False))
         is_wide = next(flags)
         operands = {s: (kind, Layout(next(flags), next(flags))) for s, kind in self.kinds.items()}
-        Kernel(self.statement, operands, self.dtype, is_wide).build(builder, suffix)
+        with ir.Location.name("castir.taco"):  # A kernel serves every line with its expression.
+            Kernel(self.statement, operands, self.dtype, is_wide).build(builder, suffix)
 
     def _compiled(self, variant: tuple[bool, ...]) -> tuple[Any, Any]:
         if variant not in self._functions:

@@ -21,6 +21,8 @@ from castir.taco.schedule import (
 from castir.taco.steps import Convert, Divide, Divisor, Step
 from castir.taco.terms import ADDITIVE, Term, free_in, product, summed
 
+_MOST_DISTRIBUTED = 3  # Each such factor doubles the number of kernels.
+
 
 class Planner:
     """Makes the steps of one assignment. Each step's result goes in a new slot."""
@@ -73,7 +75,8 @@ class Planner:
         factors = _open_sums(term)
         hidden = free_in(factors).difference(indices)
         is_sampled = self._is_sparse(term)
-        factors = [self._without_sums(factor, is_sampled) for factor in factors]
+        masks = [factor for factor in factors if factor.op == "load" and self._is_sparse(factor)]
+        factors = [self._without_sums(factor, is_sampled, masks) for factor in factors]
         while hidden:
             if spread := self._distribute(factors, hidden):
                 return [self._without_sums(spread, is_sampled)]
@@ -87,12 +90,19 @@ class Planner:
             factors, hidden = others, hidden - done
         return factors
 
-    def _without_sums(self, term: Term, is_sampled: bool) -> Term:
-        """Replace sums by temporaries, but for dense ones that are wanted only here and there."""
+    def _without_sums(self, term: Term, is_sampled: bool, masks: Sequence[Term] = ()) -> Term:
+        """Replace sums by temporaries, but for dense ones that are wanted only here and there.
+
+        `term` is multiplied by each of `masks`, so it does not matter where one of them is zero.
+        """
         if term.op != "sum":
-            return term.map(lambda arg: self._without_sums(arg, is_sampled))
-        if not is_sampled or term.is_spanned() or self._is_sparse(term):
+            masks = () if term.op == "divide" else masks
+            return term.map(lambda arg: self._without_sums(arg, is_sampled, masks))
+        if not is_sampled or term.is_spanned():
             return self._temporary(term)
+        if self._is_sparse(term):
+            wanted = [Term("pattern", (mask,)) for mask in masks if mask.free() <= term.free()]
+            return self._temporary(product([*wanted, term]))
         inner = self._without_sums(term.args[0], is_sampled)
         for index in term.indices[::-1]:
             inner = summed([index], inner)
@@ -100,17 +110,22 @@ class Planner:
 
     def _distribute(self, factors: Sequence[Term], hidden: frozenset[int]) -> Term | None:
         """Turn the likes of `(A[i, j] + u[i]) * x[j]` into two sums, so that A stays sparse."""
-        for at, factor in enumerate(factors):
-            is_negated = factor.op == "negative"
-            parts = factor.args[0] if is_negated else factor
-            if parts.op not in ADDITIVE or not self._is_sparse(parts) or parts.is_spanned():
-                continue
-            if not any(self._samples(other, parts.free()) for other in factors):
-                spread = parts.map(
-                    lambda part: summed(hidden, product([*factors[:at], part, *factors[at + 1 :]]))  # noqa: B023
-                )
-                return Term("negative", (spread,)) if is_negated else spread
-        return None
+        wide = [at for at, factor in enumerate(factors) if self._fills_in(factor, factors)]
+        if not 0 < len(wide) <= _MOST_DISTRIBUTED:
+            return None
+        before, factor, after = factors[: wide[0]], factors[wide[0]], factors[wide[0] + 1 :]
+
+        def spread(parts: Term) -> Term:
+            return parts.map(lambda part: summed(hidden, product([*before, part, *after])))
+
+        return factor.map(spread) if factor.op == "negative" else spread(factor)
+
+    def _fills_in(self, factor: Term, factors: Sequence[Term]) -> bool:
+        """Tell whether `factor` adds a broadcast term to a sparse one, and nothing samples it."""
+        parts = factor.args[0] if factor.op == "negative" else factor
+        if parts.op not in ADDITIVE or not self._is_sparse(parts) or parts.is_spanned():
+            return False
+        return not any(self._samples(other, parts.free()) for other in factors)
 
     def _samples(self, factor: Term, indices: frozenset[int]) -> bool:
         """Tell whether `factor` is zero but at the entries of sparse operands with `indices`."""
@@ -227,7 +242,7 @@ class Planner:
         )
 
     def _index_directly(self, load: Term, term: Term) -> Term:
-        """Make a first level dense if it would be searched again for each row of another operand."""
+        """Make a first level dense if each row of another operand would search it again."""
         fmt = self.kinds[load.slot].format
         if self.is_vast or fmt.modes[:1] != (compressed,) or dense in fmt.modes:
             return load

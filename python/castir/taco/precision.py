@@ -46,7 +46,7 @@ def is_complex(term: Term, operands: Sequence[Operand] | Mapping[int, Operand]) 
     inside = any([is_complex(arg, operands) for arg in term.args])  # noqa: C419 (checks them all)
     if inside and term.op in ("floor", "ceil"):
         raise DTypeError(f"cannot take the {term.op} of a complex number")
-    return inside and term.op != "absolute"
+    return inside and term.op not in ("absolute", "pattern")
 
 
 def compute_dtype(term: Term, operands: Sequence[Operand], left: DType) -> DType:

@@ -18,6 +18,7 @@ class Term(NamedTuple):
     | "load" | the element `indices` of the operand `slot` |
     | "coordinate", "size" | the value, or the extent, of the one index in `indices` |
     | "sum" | the sum of the one argument over `indices` |
+    | "pattern" | 1 where the one argument is not zero |
     | the name of a NumPy ufunc | that function of `args` |
     """
 
