@@ -10,7 +10,17 @@ import castir as ct
 from castir.passes.optimize.host import PROCESSORS
 from castir.passes.optimize.stages import lower_loops
 
-SIZES = [(1, 1, 1), (13, 33, 5), (25, 530, 300), (7, 3, 513), (0, 4, 4), (4, 0, 4), (4, 4, 0)]
+SIZES = [
+    (1, 1, 1),
+    (1, 70, 9),
+    (9, 1, 1100),
+    (13, 33, 5),
+    (25, 530, 300),
+    (7, 3, 513),
+    (0, 4, 4),
+    (4, 0, 4),
+    (4, 4, 0),
+]
 
 
 @pytest.mark.parametrize("target", PROCESSORS)

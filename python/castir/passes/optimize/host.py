@@ -11,7 +11,7 @@ class Processor(NamedTuple):
 
     vector_bytes: int
     has_fma: bool
-    # The tile of the result that stays in registers: rows, and vectors in each row.
+    # The tile of the result that stays in registers: rows, and vectors in each (a power of two).
     tile_rows: int
     tile_vectors: int
     cache_bytes: int  # How much of the second-level cache a packed block may take.
@@ -21,7 +21,7 @@ class Processor(NamedTuple):
 PROCESSORS = {
     "avx512f": Processor(64, True, 12, 2, 512 << 10),
     "fma": Processor(32, True, 6, 2, 192 << 10),
-    "neon": Processor(16, True, 8, 3, 384 << 10),
+    "neon": Processor(16, True, 6, 4, 384 << 10),
     "baseline": Processor(16, False, 4, 2, 128 << 10),
 }
 

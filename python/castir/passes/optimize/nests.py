@@ -15,6 +15,7 @@ from castir.casters.slots import AnyValue
 from castir.passes.emitting import (
     add,
     all_of,
+    any_of,
     before,
     branch,
     compare,
@@ -31,11 +32,12 @@ from castir.passes.optimize.elementwise import lower_map
 from castir.passes.optimize.generics import Access, Generic, loop_index, make_generic
 from castir.passes.optimize.host import processor
 from castir.passes.optimize.lanes import lower_lanes
-from castir.passes.optimize.matmul import lower_product, read_product
+from castir.passes.optimize.matmul import Product, lower_product, read_product
 from castir.passes.optimize.reductions import COMMUTATIVE, reduce_along
 from castir.passes.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
 
 _MAX_GUESSES = 2
+_TINY_PRODUCT = 256  # In multiplications.
 _JAM, _JAM_OPS = 4, 32  # How many rows are reduced at once, by a body of at most so many ops.
 
 
@@ -50,7 +52,7 @@ def lower_generics(module: ir.Operation, target: str = "") -> None:
         with before(op):
             merged = _merge_loops(generic)
             if product := read_product(merged):
-                lower_product(product, processor(target))
+                _lower_by_shape(product, target)
             else:
                 _lower_by_layout(merged, _guesses(merged))
         if merged is not generic:
@@ -112,6 +114,21 @@ def _collapse(access: Access, groups: list[list[int]]) -> AnyValue:
     return emit("memref.collapse_shape", merged, access.array, reassociation=reassociation)
 
 
+def _lower_by_shape(product: Product, target: str) -> None:
+    """Block a matrix product, unless packing would not pay: it is tiny, or one row or column."""
+    generic = product.generic
+    m, n, k = map(generic.extent, (product.row, product.column, product.depth))
+
+    def blocked() -> None:
+        lower_product(product, processor(target))
+
+    def by_column() -> None:
+        branch(compare("eq", n, 1), lambda: _nest(generic, product.column), blocked)
+
+    is_tiny = compare("ule", multiply(multiply(m, n), k), _TINY_PRODUCT)
+    branch(any_of(compare("eq", m, 1), is_tiny), lambda: _nest(generic, product.row), by_column)
+
+
 def _guesses(generic: Generic) -> list[tuple[Access, int]]:
     """Return the operands of unknown strides, each with an axis that may be its dense one."""
     guesses = [
@@ -162,8 +179,8 @@ def _order(generic: Generic) -> list[int]:
     return [next(in_turn) if loop in generic.reductions else loop for loop in order]
 
 
-def _nest(generic: Generic) -> None:
-    order = _order(generic)
+def _nest(generic: Generic, outermost: int | None = None) -> None:
+    order = sorted(_order(generic), key=lambda x: x != outermost)
     if lower_lanes(generic, order):
         return
     extents = {x: generic.extent(x) for x in order}
