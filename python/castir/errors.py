@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from types import CodeType, TracebackType
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 __all__ = ["BuildError", "CompileError", "DTypeError"]
 
@@ -13,6 +13,7 @@ _R = TypeVar("_R")
 _E = TypeVar("_E", bound=BaseException)
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_checked: list[Any] = [(), None]
 
 
 class DTypeError(TypeError, ValueError):
@@ -54,12 +55,20 @@ def at_user_line(error: _E) -> _E:
     return error.with_traceback(kept)
 
 
+def check_arguments(classes: tuple[type, ...], check: Callable[[Any], object]) -> None:
+    """Have each entry point call `check` on its arguments that are instances of `classes`."""
+    _checked[:] = classes, check
+
+
 def entry_point(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Mark a function that users call: tracebacks of its errors end at their line."""
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         try:
+            for argument in (*args, *kwargs.values()) if kwargs else args:
+                if isinstance(argument, _checked[0]):
+                    _checked[1](argument)
             return function(*args, **kwargs)
         except Exception as error:
             at_user_line(error)

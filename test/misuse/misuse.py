@@ -4,6 +4,7 @@ Every call must end in a result or an exception. `test_misuse.py` runs this in a
 """
 
 import contextlib
+import enum
 import faulthandler
 import gc
 import inspect
@@ -28,11 +29,9 @@ func.func @f(%x: memref<?xf32>, %i: index) -> f32 {
   %y = memref.load %x[%i] : memref<?xf32>
   return %y : f32
 }"""
-OPERATORS = [
-    getattr(operator, n)
-    for n in ["add", "mul", "floordiv", "pow", "lshift", "lt", "eq", "matmul", "iadd"]
-]
-OPERATORS += [operator.getitem, operator.setitem, operator.neg, repr, len, list, np.sum, np.dot]
+OPERATORS = [operator.add, operator.mul, operator.floordiv, operator.pow, operator.lshift]
+OPERATORS += [operator.lt, operator.eq, operator.matmul, operator.iadd, operator.neg]
+OPERATORS += [operator.getitem, operator.setitem, repr, str, len, list, np.sum, np.dot]
 TYPES = [ct.f32, ct.u8, ct.index, ct.c64, ct.f4e2m1fn, ct.boolean, ct.mxfp4, ct.Vector[ct.i32, 4]]
 TYPES += [ct.MemRef[ct.f32, int], ct.MemRef[ct.i4, 2, int], ct.Tensor[ct.bf16, int, 32]]
 
@@ -119,7 +118,8 @@ def public_callables():
     found = [getattr(module, name) for module in (ct, pt) for name in dir(module) if name[0] != "_"]
     # These two change the process for good.
     lasting = (ct.register_dtype, ct.register_lowering)
-    return [f for f in found if callable(f) and f not in lasting] + [Box.get, Wrap, kernel]
+    found = [f for f in found if callable(f) and not isinstance(f, enum.EnumType)]
+    return [f for f in found if f not in lasting] + [Box.get, Wrap, kernel]
 
 
 def is_castirs(member):

@@ -7,6 +7,7 @@ import textwrap
 
 import ml_dtypes
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -126,9 +127,8 @@ def test_control_flow(agrees, body):
 
 def test_a_long_run_of_jumps(agrees):
     jumps = itertools.cycle(["return a", "break", "continue"])
-    lines = "".join(
-        f"        a += {k}\n        if x[0] == {k}: {next(jumps)}\n" for k in range(200)
-    )
+    steps = (f"a += {k}\nif x[0] == {k}: {next(jumps)}\n" for k in range(200))
+    lines = textwrap.indent("".join(steps), " " * 8)
     jitted = ct.jit(define(f"def f(x, a):\n    for i in range(2):\n{lines}    return -a\n"))
     for k in (0, 1, 7, 8, 9, 50, 199, 200):
         agrees(jitted, np.array([k]), np.int32(1))
@@ -138,6 +138,6 @@ def test_nested_retracing_has_a_limit():
     def nest(x, depth):
         return ct.fori_loop(0, 2, lambda i, total: total + nest(x, depth - 1), 0.0) if depth else x
 
-    with ct.Builder() as b, b.function("f", ct.f32) as (x,):
-        with np.testing.assert_raises_regex(ct.BuildError, "more than 10 nested loops"):
-            nest(x, 30)
+    refused = pytest.raises(ct.BuildError, match="more than 10 nested loops")
+    with ct.Builder() as b, b.function("f", ct.f32) as (x,), refused:
+        nest(x, 30)

@@ -28,7 +28,7 @@ from castir.builder.constants import operand
 from castir.builder.primitives import op
 from castir.builder.scope import Scope, active, current_scope, is_building, require
 from castir.builder.values import Array
-from castir.errors import entry_point
+from castir.errors import BuildError, entry_point
 
 _T = TypeVar("_T")
 _CARRY = "the loop's carry"

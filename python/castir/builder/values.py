@@ -16,6 +16,7 @@ from mlir import ir
 from castir.bridge.types import make_type
 from castir.builder import rules
 from castir.builder.scope import UPSTREAM, Watch, is_building
+from castir.casters.handles import live_value
 from castir.casters.slots import AnyValue
 from castir.dtypes import DType, dtype
 from castir.errors import BuildError, entry_point
@@ -60,7 +61,7 @@ class Value(_Upstream):
     @property
     def owner(self) -> Any:
         """The op that made the value, or the block whose argument it is."""
-        owner = _owner(self)
+        owner = _owner(live_value(self))
         if not isinstance(owner, ir.Block):
             home = self._scope
             self._scope = Watch(owner, home.seen if isinstance(home, Watch) else home, home.keep)
@@ -83,8 +84,11 @@ class Value(_Upstream):
             raise AttributeError(f"this kind of value has no {attribute}") from None
 
     def __repr__(self) -> str:
-        # Printing the op would read memory that a pass may have freed.
         return f"<{describe(type_of_value(self))} value>"
+
+    @entry_point
+    def __str__(self) -> str:
+        return ir.Value.__str__(live_value(self))
 
     @entry_point
     def __bool__(self) -> bool:
@@ -359,7 +363,7 @@ def type_of_value(value: AnyValue) -> Any:
     """Return the value type of a typed value, or of one that castir has no class for."""
     if isinstance(value, Array):
         return value._type
-    return value._element if isinstance(value, Scalar) else Foreign(value.type)
+    return value._element if isinstance(value, Scalar) else Foreign(live_value(value).type)
 
 
 def is_scalar_class(value_type: Any) -> bool:

@@ -6,7 +6,7 @@ from mlir import ir
 
 from castir._native import tooling
 from castir.casters.slots import AnyValue
-from castir.errors import BuildError
+from castir.errors import BuildError, check_arguments
 
 
 def is_live(op: ir.Operation) -> bool:
@@ -51,3 +51,8 @@ def live_value(given: object) -> AnyValue:
         raise TypeError(f"expected an ir.Value, got {type(given).__name__}")
     check_live_value(given)
     return given
+
+
+OPS = (ir.Operation, ir.OpView)
+# Even hashing or comparing a stale op reads its memory, so none gets past an entry point.
+check_arguments(OPS, live_operation)

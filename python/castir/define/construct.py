@@ -9,7 +9,7 @@ from mlir import ir
 from castir._native.extensible import type_key, visible_type_key
 from castir.bridge.types import current_context
 from castir.builder.scope import Scope, current_scope, is_building, memo_of
-from castir.casters.handles import check_live_value, live_operation
+from castir.casters.handles import OPS, check_live_value, live_operation
 from castir.casters.slots import AnyValue
 from castir.define.constraints import Mismatch
 from castir.define.fields import AttributeField, Field, ValueField
@@ -53,6 +53,7 @@ def __init__(self, {parameters}, loc=None, ip=None):
         _explain(_error, self)
         raise
 """
+_RESULT = "None if {0} is None else _live({0}), "
 _TAKE_ANY = "_operands, _counts, _types = _gather(_signature, ({operands}), _place)"
 # One call settles the usual case. `_gather` takes an op for its result, and names what is wrong.
 _TAKE_FIXED = f"""_operands, _counts = ({{operands}}), ()
@@ -73,7 +74,9 @@ def make_constructor(cls: Any) -> Callable[..., None]:
         take_operands=taking.format(operands=operands),
         encode_attributes="\n        ".join(_encoding(signature.attributes)),
         results="".join(
-            f"_freeze(_fields[{f.name!r}], {f.name}), " if f.count == "variadic" else f"{f.name}, "
+            f"_freeze(_fields[{f.name!r}], {f.name}), "
+            if f.count == "variadic"
+            else _RESULT.format(f.name)
             for f in signature.results.fields
         ),
         deciding="".join(f"_attributes.get({name!r}), " for name in signature.deciding),
@@ -82,6 +85,7 @@ def make_constructor(cls: Any) -> Callable[..., None]:
     namespace: dict[str, Any] = {
         **globals(),
         "_Location": ir.Location,
+        "_live": lambda given: live_operation(given) if isinstance(given, OPS) else given,
         "_getframe": sys._getframe,
         "_id": id,
         "_create": ir.Operation.create,

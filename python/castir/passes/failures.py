@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from mlir import ir
 
+from castir.casters.handles import live_operation
 from castir.errors import CompileError
 
 
@@ -21,7 +22,8 @@ class PassError(CompileError, ir.MLIRError):  # type: ignore[misc,name-defined]
         self, message: str, at: ir.Operation | ir.OpView | ir.Location | None = None
     ) -> None:
         self.message = message
-        self.location = at if at is None or isinstance(at, ir.Location) else at.location
+        is_place = at is None or isinstance(at, ir.Location)
+        self.location: Any = at if is_place else live_operation(at).location
         self.error_diagnostics: list[ir.DiagnosticInfo] = []
         self.is_from_mlir = False
         self.reproducer = ""  # The sentence that gives the castir-opt command.

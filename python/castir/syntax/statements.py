@@ -74,7 +74,7 @@ class Statements:
         for node in reversed(body):
             lives.append(liveness.live_before([node], lives[-1], place.targets))
         rewritten: list[ast.stmt] = []
-        # What follows a jump is nested in a branch. A long run of jumps goes in parts, side by side.
+        # What follows a jump is nested in a branch. A long run of jumps is cut into parts.
         cuts = [position for position, node in enumerate(body) if jumps([node])][_RUN::_RUN]
         if cuts:
             earlier: set[type] = set()
