@@ -95,12 +95,12 @@ def test_axes_too_long_for_any_dense_array():
         C.to_array()
 
 
-def test_long_rows_of_a_product_come_out_sorted():
-    a = sp.random_array((40, 3000), density=0.02, format="csr", rng=0)
-    b = sp.random_array((3000, 70000), density=2e-4, format="csr", rng=1)
+def test_rows_of_a_product_come_out_sorted_at_any_length():
+    a = sp.csr_array(np.tri(300))
+    b = sp.random_array((300, 70000), density=2e-5, format="csr", rng=1)
     found = pt.matmul(a, b).to_sp_csr()
-    assert np.diff(found.indptr).min() > 256 and found.has_canonical_format
-    assert abs(found - a @ b).max() < 1e-12
+    assert found.has_canonical_format and abs(found - a @ b).max() < 1e-12
+    assert np.diff(found.indptr).max() > 300
 
 
 def test_a_kernel_compiles_once_for_all_shapes_and_constants(monkeypatch):

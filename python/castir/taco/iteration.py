@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from castir.builder import cond, fori_loop, index, u64, while_loop
-from castir.builder.primitives import op, select
+from castir.builder.primitives import select
 from castir.builder.scope import require
 from castir.builder.sizes import as_value, larger, smaller
 from castir.dtypes import DType
@@ -295,8 +295,8 @@ def _run(operand: Arrays, cursor: Cursor) -> Run:
     start, stop = (starts[at].astype(index) for at in (parent, following))
     if operand.is_guarded:
         room = smaller(coordinates.shape[0], operand.values.shape[0])
-        require(is_below(op("arith.maxui", start, stop), room + 1), ValueError, CORRUPT)
-        require(start <= stop, ValueError, CORRUPT)
+        require(is_below(stop, room + 1), ValueError, CORRUPT)
+        require(start.astype(u64) <= stop.astype(u64), ValueError, CORRUPT)
     return Run(coordinates, start, stop)
 
 
