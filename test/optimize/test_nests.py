@@ -42,3 +42,22 @@ def test_any_and_all():
     x[1, 0] = x[2, 9000] = x[3, -1] = True
     some, every, total = f(x)
     assert (list(some), list(every), total) == ([0, 1, 1, 1], [1, 0, 0, 0], True)
+
+
+def test_many_axes():
+    def expression(x, y):
+        return (x * y + 1).sum(axis=1), x + y, y.max(axis=(1, 2, 3, 4, 5))
+
+    x = np.random.default_rng(0).integers(-9, 9, (2, 3, 4, 4, 3, 2))
+    for actual, expected in zip(ct.jit(expression)(x, x.T), expression(x, x.T), strict=True):
+        np.testing.assert_array_equal(actual, expected)
+
+
+def test_a_store_that_folds_to_a_copy_may_overlap():
+    @ct.jit
+    def reverse(x):
+        x[:] = x[::-1] * 1
+
+    x = np.arange(100)
+    reverse(x)
+    assert list(x) == list(range(99, -1, -1))

@@ -26,6 +26,7 @@ from castir.passes.reading import (
 
 Condition: TypeAlias = "bool | AnyValue"
 
+_MAX_NESTING = 3  # LLVM's time grows much faster than the depth of a nest of loops.
 _HOLDS_FOR = {"eq": (0,), "ne": (-1, 1), "lt": (-1,), "le": (-1, 0), "gt": (1,), "ge": (0, 1)}
 
 
@@ -310,6 +311,8 @@ def nest(
 ) -> list[AnyValue]:
     """Insert a loop for each of `ranges` round `each(indices, *carried)`, with the same keys."""
     keys = list(ranges)
+    if len(keys) > _MAX_NESTING:
+        return _flat_nest(ranges, each, carried)
 
     def level(indices: dict[int, Size], *values: AnyValue) -> Sequence[AnyValue] | None:
         if len(indices) == len(keys):
@@ -318,3 +321,23 @@ def nest(
         return loop(*ranges[key], 1, lambda i, *inner: level({**indices, key: i}, *inner), values)
 
     return list(level({}, *carried) or ())
+
+
+def _flat_nest(
+    ranges: Mapping[int, tuple[Size, Size]],
+    each: Callable[..., Sequence[AnyValue] | None],
+    carried: Sequence[AnyValue],
+) -> list[AnyValue]:
+    """Do as `nest` does, with one loop in the place of all but the last few."""
+    split = len(ranges) - _MAX_NESTING + 1
+    outer, inner = list(ranges.items())[:split], dict(list(ranges.items())[split:])
+    counts = {key: subtract(stop, start) for key, (start, stop) in outer}
+
+    def step(flat: AnyValue, *values: AnyValue) -> list[AnyValue]:
+        indices: dict[int, Size] = {}
+        for key, (start, _) in reversed(outer):
+            indices = {key: add(start, binary("arith.remui", flat, counts[key])), **indices}
+            flat = binary("arith.divui", flat, counts[key])
+        return nest(inner, lambda at, *state: each({**indices, **at}, *state), values)
+
+    return loop(0, functools.reduce(multiply, counts.values()), 1, step, carried)

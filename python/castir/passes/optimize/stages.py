@@ -29,7 +29,7 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
     has_tensors = any(x.typeid == ir.RankedTensorType.static_typeid for x in types_in(module))
     if has_tensors:
         from castir.passes.copies.loops import protect_loop_sizes
-        from castir.passes.copies.snapshots import elide_snapshots
+        from castir.passes.copies.snapshots import copy_exposed_views, elide_snapshots
 
         protect_loop_sizes(module)
         if "bufferization.alloc_tensor" in names:
@@ -42,6 +42,8 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
     guard_division(module)
     if optimize and has_tensors and _generalize(module):
         _optimize_tensors(module)
+    if has_tensors and "bufferization.alloc_tensor" in names:
+        copy_exposed_views(module)  # Nothing may fold between this and bufferization.
 
 
 def _generalize(module: ir.Operation) -> bool:
@@ -72,7 +74,7 @@ def lower_loops(module: ir.Operation, optimize: bool = True, target: str = "") -
 
     `target` names a row of `host.PROCESSORS`; the default is this machine's.
     """
-    if optimize and _generalize(module):
+    if optimize and (_generalize(module) or find_ops(module, ["memref.copy"])):
         from castir.passes.copies.forwarding import forward_copies
         from castir.passes.optimize.nests import lower_generics
 

@@ -1,0 +1,21 @@
+// RUN: castir-opt %s --pass-pipeline='builtin.module(castir-lower-loops{target=fma})' | FileCheck %s
+
+// Six rows of two AVX2 vectors stay in registers, and the packed panels are freed.
+// CHECK-LABEL: @product
+// CHECK: %[[PANELS:.*]] = memref.alloc()
+// CHECK: vector.load %[[PANELS]]
+// CHECK-COUNT-6: vector.fma {{.*}} : vector<16xf32>
+// CHECK-NOT: vector.fma
+// CHECK: memref.dealloc %[[PANELS]]
+func.func @product(%a: memref<60x300xf32>, %b: memref<300x70xf32>, %c: memref<60x70xf32>) {
+  linalg.matmul ins(%a, %b : memref<60x300xf32>, memref<300x70xf32>) outs(%c : memref<60x70xf32>)
+  return
+}
+
+// CHECK-LABEL: @tiny
+// CHECK-NOT: memref.alloc
+// CHECK: return
+func.func @tiny(%a: memref<3x3xf32>, %b: memref<3x3xf32>, %c: memref<3x3xf32>) {
+  linalg.matmul ins(%a, %b : memref<3x3xf32>, memref<3x3xf32>) outs(%c : memref<3x3xf32>)
+  return
+}
