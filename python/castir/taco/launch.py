@@ -22,7 +22,8 @@ from castir.taco.steps import SWEEP_LIMIT, Slots, Step
 from castir.taco.storage import NARROW_LIMIT, Storage, allocate, pack
 from castir.taco.traits import traits_of
 
-_TASKS_PER_THREAD = 4
+# More tasks than threads even out their speeds, but each hand-over takes the GIL.
+_TASKS_PER_THREAD, _LONG_TASK = 4, 2_000_000
 
 
 class Compute:
@@ -95,19 +96,15 @@ class Compute:
         """Cut the outermost loop into `share` ranges a thread, of about equal work."""
         if work < PARALLEL_WORK or not self.traits.is_divisible or (threads := thread_count()) == 1:
             return [(0, length)]
-        tasks = min(threads * share, 2 * work // PARALLEL_WORK)
+        tasks = min(threads, 2 * work // PARALLEL_WORK) * min(share, 1 + work // _LONG_TASK)
         cuts = [length * task // tasks for task in range(1, tasks)]
-        if self.traits.lead is not None and (lead := slots[self.traits.lead]).format.modes[1:2] == (
-            compressed,
-        ):
+        lead = None if self.traits.lead is None else slots[self.traits.lead]
+        if lead and lead.format.modes[1:2] == (compressed,) and len(lead.values):
             is_listed = lead.format.modes[0] is compressed
             starts = lead.indices[2 * is_listed]
             shares = np.arange(1, tasks) * int(starts[-1]) // tasks
             rows = starts[:-1].searchsorted(shares.astype(starts.dtype))
-            if not is_listed or len(starts) > 1:
-                cuts = sorted(
-                    (lead.indices[1].take(rows, mode="clip") if is_listed else rows).tolist()
-                )
+            cuts = sorted((lead.indices[1].take(rows, mode="clip") if is_listed else rows).tolist())
         return list(itertools.pairwise([0, *cuts, length]))
 
     def _assemble(
@@ -143,10 +140,16 @@ class Compute:
             for window, start in zip(windows, starts, strict=True)
         ]
         stops = [_ints(stop) for stop in run_parallel(fill, calls)]
+        moves = []
         for level, own in enumerate(by_level):
             spans = [(start[level], stop[level]) for start, stop in zip(starts, stops, strict=True)]
-            for array in own:
-                _close_gaps(array, spans, len(array) - room[level])
+            if len(spans) > 1 or spans[0][1] != room[level]:
+                moves += [(array, spans, len(array) - room[level]) for array in own]
+        if len(windows) > 1:
+            run_parallel(_close_gaps, moves)
+        else:
+            for move in moves:
+                _close_gaps(*move)
         if is_listed:
             return pack(shape, fmt, dtype, (arrays, values))
         if fmt.modes[0] is compressed:  # All the windows share its one run.
