@@ -22,7 +22,13 @@ def join(like: Any, real: Any, imag: Any) -> Any:
 
 def in_double(name: str) -> Callable[..., Any]:
     """Return the op `name` computed in complex128, so that no cancellation shows in complex64."""
-    return lambda *zs: op(name, *(cast(z, scalars.c128) if z.dtype.bits < 128 else z for z in zs))
+
+    def function(*zs: Any) -> Any:
+        if zs[0].dtype.bits > 128:
+            raise TypeError(f"castir does not support {name} on {zs[0].dtype}")
+        return op(name, *(cast(z, scalars.c128) for z in zs))
+
+    return function
 
 
 def on_parts(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -20,7 +20,8 @@ def numpy_dtype(self: ir.Type) -> np.dtype[Any]:
 
 def _dtype_like(upstream: type[ir.Type]) -> Caster:
     members = {"__numpy_dtype__": numpy_dtype, "__slots__": (), "__module__": "castir"}
-    extended = type(upstream.__name__, (upstream,), members)
+    base = ir.FloatType if upstream is ir.Type else upstream  # Only f80 has no class upstream.
+    extended = type(base.__name__, (base,), members)
 
     def cast(plain: ir.Type) -> Any:
         return (extended if isinstance(plain.context, Context) else upstream)(plain)

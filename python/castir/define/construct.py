@@ -54,6 +54,7 @@ def __init__(self, {parameters}, loc=None, ip=None):
         raise
 """
 _RESULT = "None if {0} is None else _live({0}), "
+_RESULTS = "_freeze(_fields[{0!r}], {0}), "
 _TAKE_ANY = "_operands, _counts, _types = _gather(_signature, ({operands}), _place)"
 # One call settles the usual case. `_gather` takes an op for its result, and names what is wrong.
 _TAKE_FIXED = f"""_operands, _counts = ({{operands}}), ()
@@ -74,9 +75,7 @@ def make_constructor(cls: Any) -> Callable[..., None]:
         take_operands=taking.format(operands=operands),
         encode_attributes="\n        ".join(_encoding(signature.attributes)),
         results="".join(
-            f"_freeze(_fields[{f.name!r}], {f.name}), "
-            if f.count == "variadic"
-            else _RESULT.format(f.name)
+            (_RESULTS if f.count == "variadic" else _RESULT).format(f.name)
             for f in signature.results.fields
         ),
         deciding="".join(f"_attributes.get({name!r}), " for name in signature.deciding),

@@ -20,7 +20,8 @@ def lower_maths(module: ir.Operation) -> None:
     """Lower the complex dialect's arithmetic, and the functions that need the C library."""
     survey = Survey(module)
     for op in survey.find(*(f"complex.{name}" for name in _COMPLEX)):
-        if scalar_size(ir.ComplexType(op.operands[0].type).element_type) <= 8:
+        part = ir.ComplexType(op.operands[0].type).element_type
+        if scalar_size(part) <= 8 or (op.name == "complex.abs" and str(part) == "f80"):
             with before(op):
                 replace(op, [_complex(survey, op)])
     if survey.find("complex.*"):
@@ -61,6 +62,8 @@ def _complex(survey: Survey, op: ir.Operation) -> AnyValue:
     f64, kind = ir.F64Type.get(), op.result.type
     part = ir.ComplexType(op.operands[0].type).element_type
     getters = ("complex.re", "complex.im")
+    if str(part) == "f80":
+        return _call(survey, "hypotl", [emit(get, part, op.operands[0]) for get in getters], part)
     parts = [_resize(emit(get, part, z), f64) for z in op.operands for get in getters]
     if op.name == "complex.abs":
         return _resize(_call(survey, "hypot", parts, f64), kind)
