@@ -158,3 +158,14 @@ def test_random_nests(batch):
             assert (did_fault, list(actual)) == (should_fault, list(expected)), (number, a, b, n)
             outcomes.add((did_fault, actual.any()))
     assert len(outcomes) == 4
+
+
+def test_a_factor_that_is_always_zero_proves_nothing():
+    @ct.jit
+    def first(x):
+        for i in range(4):
+            for j in range(4):
+                x[(i // 4) * (j // 4)] = 1
+
+    with pytest.raises(IndexError):
+        first(np.zeros(8)[4:4])

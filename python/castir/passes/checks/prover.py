@@ -100,7 +100,7 @@ class Prover:
             return
         # The goal is linear in the unknown, so it is least at one end of its range.
         low, high = slope.bounds()
-        ends = [sign for sign, matters in ((1, high > 0), (-1, low < 0)) if matters]
+        ends = (1,) if low >= 0 else (-1,) if high <= 0 else (1, -1)
         yield each(some(self._at_end(unknown, goal, slope, sign, visible)) for sign in ends)
 
         def at(value: Polynomial) -> Claim:
