@@ -319,3 +319,15 @@ def test_generic(agrees, form, numbers):
         return blurred, low, high, doubled
 
     agrees(f, numbers(4, 5), numbers(2, 3), form=form)
+
+
+@pytest.mark.parametrize("kind", [ct.MemRef, ct.Tensor])
+@pytest.mark.parametrize("step", [1, 2])
+def test_slices_that_keep_one_unit_axis_and_drop_another(agrees, kind, step):
+    """A rank-reducing memref.subview takes the wrong axis for these, or aborts."""
+
+    def f(x: kind[ct.f64, 3, 2, int, 2]):
+        parts = x[1:2, ::-1, -1, 0], x[1:2, :, :, 1], x[-1, 0:1, :, ::2], x[None, 1:2, :, 0, :1]
+        return tuple(part + 1 for part in parts)
+
+    agrees(f, np.arange(36.0 * step)[::step].reshape(3, 2, 3, 2))

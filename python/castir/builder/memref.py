@@ -77,7 +77,12 @@ class MemRef(Array):
         selected = sizes.windows(self, key)
         if 0 in self._dims:
             return alloc(sizes.shape_of_empty(self, selected), self._element)
-        view = views.window(self, selected)
+        if sizes.confuses_subview(selected):
+            from castir.builder.tensor.memory import window_in_two_steps
+
+            view = window_in_two_steps(self, selected)
+        else:
+            view = views.window(self, selected)
         if view is not self:
             view._origin = self, key
         return view

@@ -150,6 +150,20 @@ def windows(array: Any, key: Any) -> list[Window | None]:
     return [None if item is None else _window(array, next(axes), item) for item in keys]
 
 
+def confuses_subview(selected: Sequence[Window | None]) -> bool:
+    """Tell whether one op must not both take this slice and drop its axes.
+
+    `memref.subview` guesses from the strides which axes of size 1 it has dropped. If one that stays
+    has size 1, or folds to it, a wrong guess gives other elements and a failed one aborts.
+    """
+    cuts = [cut for cut in selected if cut is not None]
+    kept = [axis for axis, cut in enumerate(cuts) if cut.is_kept]
+    dropped = [axis for axis, cut in enumerate(cuts) if not cut.is_kept]
+    if not dropped or not {1, None} & set(static_sizes([cuts[axis].size for axis in kept])):
+        return False
+    return any(not _is(cut.step, 1) for cut in cuts) or (len(kept) > 1 and kept[1] < dropped[-1])
+
+
 def shape_of_empty(array: Any, selected: Sequence[Window | None]) -> list[Size]:
     """Check the positions in a slice of an array that is known to be empty, and return its shape.
 

@@ -65,6 +65,11 @@ def _slice(source: Any, cuts: Sequence[sizes.Window]) -> Any:
     if all(_is_whole(source, axis, cut) for axis, cut in enumerate(cuts)):
         return source
     shape = [cut.size for cut in cuts if cut.is_kept]
+    if sizes.confuses_subview(cuts):  # Bufferization makes a subview of a slice.
+        part = _slice(source, [cut._replace(is_kept=True) for cut in cuts])
+        dropped = [axis for axis, cut in enumerate(cuts) if not cut.is_kept]
+        groups = reassociation(groups_around(len(cuts), dropped))
+        return tensor_op("tensor.collapse_shape", [part], shape, source._element, groups)
     operands, attributes, counts = sizes.slice_operands(cuts)
     attributes["operandSegmentSizes"] = segments(1, *counts)
     operands = [source, *operands]

@@ -1,11 +1,11 @@
-"""What is known of a MemRef's layout while building, and views of it in another shape."""
+"""What is known of a MemRef's layout while building, and views that reinterpret it."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from mlir import ir
 
-from castir.builder import scalars, sizes
+from castir.builder import scalars, sizes, views
 from castir.builder.memref import MemRef
 from castir.builder.scope import current_scope, make
 from castir.builder.tensor.value import segments
@@ -54,31 +54,55 @@ def is_evenly_spaced(source: Any, *, by_one: bool = False) -> bool:
     return is_contiguous(source) or (source.ndim == 1 and not by_one)
 
 
+def _layout(source: Any) -> tuple[Any, list[Any]]:
+    """Return the offset and the strides of a MemRef, as values where its type lacks them."""
+    whole, scope = ir.MemRefType(source.type), current_scope()
+    base = ir.MemRefType.get([], whole.element_type, memory_space=whole.memory_space)
+    types = [base, *[scope.type(scalars.index)] * (1 + 2 * source.ndim)]
+    _, offset, *rest = scope.emit("memref.extract_strided_metadata", types, [source]).results
+    pairs = zip(_strides(source), rest[source.ndim :], strict=True)
+    return typed(offset), [typed(value) if known == DYNAMIC else known for known, value in pairs]
+
+
+def _reinterpreted(source: Any, shape: Sequence[Any], strides: Sequence[Any], *offset: Any) -> Any:
+    """Return a view of the memory of `source`. Without an offset it is row-major from the start."""
+    windows = [sizes.Window(0, *axis) for axis in zip(shape, strides, strict=True)]
+    operands, attributes, counts = sizes.slice_operands(windows)
+    shaped = Shaped(MemRef, source._element, sizes.static_sizes(shape))
+    if offset:
+        whole = ir.MemRefType(source.type)
+        layout = ir.StridedLayoutAttr.get(DYNAMIC, list(attributes["static_strides"]))
+        exact = ir.MemRefType.get(shaped.mlir_sizes, whole.element_type, layout, whole.memory_space)
+        shaped = Shaped(MemRef, source._element, shaped.dims, exact)
+    attributes["static_offsets"] = ir.DenseI64ArrayAttr.get([DYNAMIC if offset else 0])
+    attributes["operandSegmentSizes"] = segments(1, len(offset), *counts[1:])
+    view = make(shaped, "memref.reinterpret_cast", (source, *offset, *operands), attributes)
+    return sizes.remember_sizes(view, shape)
+
+
 def reshaped_view(source: Any, shape: Sequence[Any]) -> Any:
     """Return a view of an evenly spaced MemRef in a shape with as many elements."""
-    whole, scope = ir.MemRefType(source.type), current_scope()
-    offset, step, is_dense = 0, 1, is_contiguous(source)
+    offsets, step, is_dense = [], 1, is_contiguous(source)
     if source._type.layout is not None:
-        base = ir.MemRefType.get([], whole.element_type, memory_space=whole.memory_space)
-        types = [base, *[scope.type(scalars.index)] * (1 + 2 * source.ndim)]
-        parts = scope.emit("memref.extract_strided_metadata", types, [source]).results
-        offset, step = typed(parts[1]), 1 if is_dense else typed(parts[-1])
+        offset, own = _layout(source)
+        offsets, step = [offset], 1 if is_dense else own[-1]
     strides: list[Any] = [step] * len(shape)
     for axis in reversed(range(len(shape) - 1)):
         inner, size = strides[axis + 1], shape[axis + 1]
         strides[axis] = size if type(inner) is int and inner == 1 else inner * size
-    windows = [sizes.Window(0, *axis) for axis in zip(shape, strides, strict=True)]
-    operands, attributes, counts = sizes.slice_operands(windows)
-    shaped = Shaped(MemRef, source._element, sizes.static_sizes(shape))
-    offsets = sizes.dynamic_sizes([offset])
-    if offsets:
-        static = [DYNAMIC if stride is None else stride for stride in sizes.static_sizes(strides)]
-        layout = ir.StridedLayoutAttr.get(DYNAMIC, static)
-        exact = ir.MemRefType.get(shaped.mlir_sizes, whole.element_type, layout, whole.memory_space)
-        shaped = Shaped(MemRef, source._element, shaped.dims, exact)
-    attributes["static_offsets"] = ir.DenseI64ArrayAttr.get([DYNAMIC if offsets else 0])
-    attributes["operandSegmentSizes"] = segments(1, len(offsets), *counts[1:])
-    view = make(shaped, "memref.reinterpret_cast", (source, *offsets, *operands), attributes)
+    view = _reinterpreted(source, shape, strides, *offsets)
     if is_dense:
         view._origin = source, RESHAPED
-    return sizes.remember_sizes(view, shape)
+    return view
+
+
+def window_in_two_steps(source: Any, selected: Sequence[sizes.Window | None]) -> Any:
+    """Return the view that a key selects: first a slice with every axis, then its new axes."""
+    cuts = [cut._replace(is_kept=True) for cut in selected if cut is not None]
+    part = views.window(source, cuts)
+    offset, strides = _layout(part)
+    old = zip(part.shape, strides, strict=True)
+    axes = [(1, 1) if cut is None else next(old) for cut in selected]
+    kept = [axis for axis, cut in zip(axes, selected, strict=True) if cut is None or cut.is_kept]
+    shape, strides = map(list, zip(*kept, strict=True))
+    return _reinterpreted(part, shape, strides, offset)

@@ -51,7 +51,6 @@ def elide_snapshots(module: ir.Operation) -> None:
             replace(op, results(view))
     for tensor in copied:
         _read_through_copy(tensor)
-    copy_exposed_views(module)  # TEMP
 
 
 @register_pass("castir-copy-exposed-views")
