@@ -91,6 +91,7 @@ def test_headers_are_told_from_entries(text, fmt, expected, read):
         ("a.mtx.gz", "1 1 1\n", "gzip"),
         ("a.txt", "1 1 1\n", r"\.mtx or \.tns"),
         ("a.mtx", "", "banner"),
+        ("a.mtx", BANNER + "2 2 1\n1 1 1e999\n", "out of range"),
         ("a.mtx", BANNER + "2 2 999999999999\n1 1 1\n", "claims 999999999999 entries"),
         ("a.mtx", BANNER + "2 2 1\n3 1 1\n", "Row index"),
         *(

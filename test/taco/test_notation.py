@@ -104,7 +104,9 @@ def test_division_gives_numpys_nan_and_stays_sparse_without_zeros():
     assert C.to_sp_csr().nnz == 4 and np.array_equal(C, a / np.outer(v, v))
 
 
-USABLE = [d for d in ct.dtypes.SCALARS if d.name != "float8_e8m0fnu"]
+USABLE = [
+    d for d in ct.dtypes.SCALARS if d.name not in ("float8_e8m0fnu", "longdouble", "clongdouble")
+]
 
 
 @pytest.mark.parametrize("dtype", USABLE, ids=str)
@@ -166,6 +168,7 @@ def test_a_size_error_names_the_index_at_the_users_line():
         ("A[i, j] = np.ones(3) * A[i, j]", "got a ndarray"),
         ("A[i, j] = pt.floor(A[i, j] * 1j)", "floor of a complex"),
         ("A[i, j] = sum([A[i, j]] * 5000)", "at most 64 operands"),
+        ("A[i, j] = pt.tensor([1] * 40)[*pt.get_index_vars(40)]", "32 indices"),
         ("bool(A[i, j])", "no value"),
         ("A.insert([3, 0], 1)", "outside the shape"),
         ("A.insert([-1, 0], 1)", "outside the shape"),
@@ -179,6 +182,8 @@ def test_a_size_error_names_the_index_at_the_users_line():
         ("pt.tensor([3], pt.csr)", "2 levels"),
         ("pt.tensor([3], dtype='mxfp4')", "storage format"),
         ("pt.tensor([3], dtype='float8_e8m0fnu')", "no zero"),
+        ("pt.tensor([3], dtype='longdouble')", "use float64"),
+        ("pt.get_index_vars(2**70)", "up to 10000"),
         ("pt.format([pt.dense], [1])", "permutation"),
         ("pt.format(['dense'])", "pt.dense and pt.compressed"),
         ("pt.tensor.from_coo([[0, -1]], [1])", "outside the shape"),

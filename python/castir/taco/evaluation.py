@@ -24,7 +24,11 @@ from castir.taco.steps import Step
 from castir.taco.storage import Storage
 from castir.taco.terms import Term, summed, with_sums
 
-MAX_OPERANDS = 64
+_MAX_OPERANDS, _MAX_INDICES = 64, 32
+_TOO_LONG = (
+    f"an expression has at most {_MAX_OPERANDS} operands and {_MAX_INDICES} indices; "
+    "assign parts of it to tensors"
+)
 _SCALAR = Format()
 # An axis is vast if it is longer than this, and than a few times all that the operands store.
 _VAST_AXIS, _VAST_RATIO = 2**22, 8
@@ -138,7 +142,7 @@ def _term(key: tuple[Any, ...], operands: list[tuple[Format | None, Operand]]) -
 def _plan(key: tuple[Any, ...], fmt: Format, left: DType, is_vast: bool) -> Plan:
     operands: list[tuple[Format | None, Operand]] = []
     indices, term = tuple(range(fmt.order)), _term(key, operands)
-    if len(operands) > MAX_OPERANDS:
+    if len(operands) > _MAX_OPERANDS:
         raise ValueError(_TOO_LONG)
     compute = compute_dtype(term, [kind for _, kind in operands], left)
     kinds, numbers = [], []
@@ -150,9 +154,6 @@ def _plan(key: tuple[Any, ...], fmt: Format, left: DType, is_vast: bool) -> Plan
     planner = Planner(kinds, compute, is_vast)
     result = planner.assign(indices, fmt, with_sums(term, term.free().difference(indices)))
     return Plan(planner.steps, result.slot, numbers)
-
-
-_TOO_LONG = f"an expression has at most {MAX_OPERANDS} operands; assign parts of it to tensors"
 
 
 def evaluate(
@@ -168,6 +169,8 @@ def evaluate(
         key = reading.key(right)
     except RecursionError:
         raise ValueError(_TOO_LONG) from None
+    if len(sizes) > _MAX_INDICES:
+        raise ValueError(_TOO_LONG)
     if -1 in sizes:
         unused = _name(reading.variables[sizes.index(-1)])
         raise ValueError(f"the index {unused} has no size, since it indexes no tensor")

@@ -3,12 +3,11 @@
 An extended file starts with a line `rank nnz` and a line of sizes. A complex value is two numbers.
 """
 
-import functools
 import itertools
 import math
 import re
 from decimal import Decimal, InvalidOperation
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -47,14 +46,14 @@ def _integer(word: bytes) -> int:
     return int(number)
 
 
-def _real(word: bytes, is_long: bool = False) -> Any:
+def _real(word: bytes) -> float:
     try:
         number = float(word.replace(b"_", b"?"))
     except ValueError:
         raise ValueError(f"{quote(word)} is not a number") from None
-    if math.isinf(number) and not (is_long or word.lstrip(b"+-").isalpha()):
+    if math.isinf(number) and not word.lstrip(b"+-").isalpha():
         raise OverflowError
-    return np.longdouble(word.decode()) if is_long else number
+    return number
 
 
 def _header(content: memoryview, order: int | None, dtype: DType) -> _Header:
@@ -65,11 +64,8 @@ def _header(content: memoryview, order: int | None, dtype: DType) -> _Header:
     words = [line[1].split() for line in lines]
     widths = [len(own) for own in words]
     is_announced = _BANNER[2:] in bytes(content[: lines[0].start()])
-    rank = (
-        int(words[0][0])
-        if widths[0] == 2 and words[0][0].isdigit() and len(words[0][0]) < 9
-        else -1
-    )
+    first = words[0][0]
+    rank = int(first) if widths[0] == 2 and first.isdigit() and len(first) < 9 else -1
     is_extended = rank == 0 or widths[1:2] == [rank]
     if rank == 2 and is_extended and not is_announced:  # Or it is a plain vector.
         if len(lines) == 2 and order is None:
@@ -104,11 +100,8 @@ def parse(content: memoryview, order: int | None, dtype: DType) -> tuple[Shape, 
     """Return the shape and the entries of a file."""
     header = _header(content, order, dtype)
     rank, limits = header.rank, header.shape or (AXIS_LIMIT - 1,) * header.rank
-    is_long = dtype.value_bits in (80, 160)
-    number = np.dtype(
-        {"i": np.int64, "u": np.uint64}.get(dtype.kind, np.longdouble if is_long else np.float64)
-    )
-    read: Any = _integer if dtype.kind in "iu" else functools.partial(_real, is_long=is_long)
+    number = np.dtype({"i": np.int64, "u": np.uint64}.get(dtype.kind, np.float64))
+    read = _integer if dtype.kind in "iu" else _real
     places, parts, left = read_lines(content, header.start, limits, header.width - rank, number)
     for entry, line in left:
         words = line[1].split()
@@ -128,15 +121,13 @@ def parse(content: memoryview, order: int | None, dtype: DType) -> tuple[Shape, 
         raise ValueError(
             f"the header claims {header.entries} entries, but the file has {len(parts)}"
         )
-    values = parts.view(np.result_type(number, 1j)) if parts.shape[1] == 2 else parts
+    values = parts.view(np.complex128) if parts.shape[1] == 2 else parts
     shape = header.shape or tuple(int(column.max()) + 1 for column in places)
     return shape, (list(places), values[:, 0])
 
 
 def _spell(numbers: Array) -> list[str]:
     """Write real numbers so that they read back exactly, in their own dtype or a wider one."""
-    if numbers.dtype == np.longdouble:
-        return [str(number).removesuffix(".0") for number in numbers]
     if numbers.dtype == np.bool_:
         numbers = numbers.view(np.uint8)
     return [repr(number).removesuffix(".0") for number in numbers.tolist()]

@@ -25,7 +25,7 @@ def read_lines(
     Return the coordinates from 0 (a row an axis), the values (a row an entry), and the entries
     that are left for the caller to read, with their lines.
     """
-    if len(content) >= _SCANNED_BYTES and dtype != np.longdouble:
+    if len(content) >= _SCANNED_BYTES:
         places, parts, left = scan(content, start, limits, width, dtype)
         return places, parts, ((at, next(LINE.finditer(content, offset))) for at, offset in left)
     lines = list(LINE.finditer(content, start))

@@ -60,6 +60,8 @@ def parse(text: memoryview, order: int | None, dtype: DType) -> tuple[Shape, Ent
     else:
         matrix = scipy_io.mmread(io.BytesIO(content), spmatrix=False)
         places, values = list(matrix.coords), matrix.data
+    if np.isinf(values).any() and not re.search(rb"(?im)^[^%\n]*inf", content):
+        raise ValueError(f"a value is out of range for {dtype}")
     if order == 1 and 1 in (rows, columns):
         return (rows * columns,), ([places[rows == 1]], values)
     return (rows, columns), (places, values)
@@ -84,8 +86,6 @@ def write(file: BinaryIO, storage: Storage) -> None:
     """Write a matrix, or a vector as one column."""
     if len(storage.shape) not in (1, 2):
         raise ValueError(f"Matrix Market holds matrices, not {len(storage.shape)} axes; use .tns")
-    if storage.dtype.value_bits in (80, 160):
-        raise DTypeError(f"Matrix Market would round {storage.dtype} to float64; use .tns")
     wide = {"c": np.complex128, "f": np.float64, "u": np.uint64}.get(storage.dtype.kind, np.int64)
     shape = (*storage.shape, 1)[:2]
     columns, values = sort_entries(storage.shape, *storage.entries())

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Number: TypeAlias = complex | np.generic
 ExpressionLike: TypeAlias = "Expression | Tensor | Number"
 
+_MAX_VARIABLES = 10_000
 _numbers = itertools.count()
 
 
@@ -102,8 +103,8 @@ class Access(Expression):
 @entry_point
 def get_index_vars(n: int) -> list[IndexVar]:
     """Return `n` new indices."""
-    if not isinstance(n, int | np.integer) or n < 0:
-        raise ValueError(f"expected a number of indices, got {n!r:.80}")
+    if not isinstance(n, int | np.integer) or not 0 <= n <= _MAX_VARIABLES:
+        raise ValueError(f"expected a number of indices up to {_MAX_VARIABLES}, got {n!r:.80}")
     return [IndexVar() for _ in range(n)]
 
 

@@ -21,6 +21,8 @@ def element_dtype(description: object) -> DType:
     found = dtype(description)
     if not found.is_scalar:
         raise DTypeError(f"a tensor holds single numbers, and {found} is a storage format")
+    if found.name in ("longdouble", "clongdouble"):
+        raise DTypeError(f"compiled code takes no {found} arrays; use float64 or complex128")
     if found.float_format and not found.float_format.has_zero:
         raise DTypeError(f"a tensor's entries start as zero, and {found} has no zero")
     return found
