@@ -69,6 +69,7 @@ WHILE_BUILDING = [
     (add_to_a_copy, [T[ct.i8, 2, 3], A], TypeError, "float32 result of add in place"),
     (add_to_a_copy, [T[ct.f32, 1, 3], A], ValueError, "(2, 3) in place in one of (1, 3)"),
     (lambda: ct.zeros(-1), [], ValueError, "negative dimensions"),
+    (lambda: ct.ones((2**40, 2**40)), [], ValueError, "array is too big"),
     (lambda x: ct.arange(x), [ct.f32], TypeError, "must be an integer"),
     (generic(lambda i, j: [(i, j), (i, j)]), [A, B], ValueError, "(2, 3) and (4, ?)"),
     (generic(lambda i, j: [(i * j, j), (i, j)]), [A, A], TypeError, "must be affine"),

@@ -307,3 +307,30 @@ def test_an_expression_that_folds_to_its_operand_is_still_a_copy(agrees, numbers
         return before
 
     agrees(f, numbers(12, 12, dtype="int32"))
+
+
+def test_updates_in_deep_loops_and_with_early_exits(agrees, numbers):
+    @ct.func
+    def doubled(t):
+        return t * 2
+
+    def nest(depth, a, b):
+        if not depth:
+            a += b
+            b += 1
+            return a, b
+        return ct.fori_loop(0, 1 + (depth < 3), lambda _, pair: nest(depth - 1, *pair), (a, b))
+
+    def f(x, n):
+        total, other = nest(12, doubled(x[0]), doubled(x[0]))
+        for i in range(4):
+            if i == n:
+                break
+            if i == 1:
+                continue
+            total += x[i]
+            if total[0] > 1000:
+                return total * 2
+        return total + other
+
+    agrees(f, numbers(4, 3), 3)

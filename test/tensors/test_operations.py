@@ -331,3 +331,12 @@ def test_slices_that_keep_one_unit_axis_and_drop_another(agrees, kind, step):
         return tuple(part + 1 for part in parts)
 
     agrees(f, np.arange(36.0 * step)[::step].reshape(3, 2, 3, 2))
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_branches_may_give_tensors_of_different_sizes(agrees, numbers, is_first):
+    def f(x, y, is_first):
+        short, long = x + 1, y + 1
+        return short if is_first else long
+
+    agrees(f, numbers(2), numbers(5), is_first)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from castir.builder import elementwise
 from castir.builder.casts import cast
 from castir.builder.elementwise import apply, power_operator
 from castir.builder.memref import MemRef, storable
@@ -55,7 +56,7 @@ def assign_where(target: MemRef, key: Any, value: Any) -> None:
         if not is_same_size(own, size):
             require(own == size, IndexError, message)
     mask = with_unit_axes(mask, range(mask.ndim, target.ndim))
-    assign(target, np.where(mask, storable(value, target._element), target))
+    assign(target, elementwise.where(mask, storable(value, target._element), target))
 
 
 def _fill(target: MemRef, number: Any) -> None:
@@ -79,7 +80,7 @@ def _store_result(name: str, target: Any, result: Any, where: Any = True) -> Non
     require_same_kind(name, result._element, target)
     _require_fit(result._dims, target)
     if where is not True:
-        result = np.where(where, cast(result, target._element), target)
+        result = elementwise.where(where, cast(result, target._element), target)
     assign(target, result)
 
 

@@ -1,5 +1,6 @@
 """The sizes of arrays, and the positions and slices that index them."""
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -282,6 +283,8 @@ def as_shape(shape: Any) -> list[Size]:
     ]
     if any(type(size) is int and size < 0 for size in sizes):
         raise ValueError("negative dimensions are not allowed")
+    if math.prod(filter(None, static_sizes(sizes))) >= 2**63:
+        raise ValueError("array is too big: it would have 2**63 elements or more")
     return sizes
 
 

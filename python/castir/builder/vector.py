@@ -173,7 +173,8 @@ def vector_type(element: Any, dims: Sequence[int | None]) -> Shaped:
         raise ValueError(
             f"a Vector has at most {MAX_LANES} lanes, unlike {show(dims)}; use a Tensor"
         )
-    if isinstance(element, type) and scalars.kind_of(element) == "c":
+    # A vector of long doubles has no padding between them, unlike an array.
+    if isinstance(element, type) and (scalars.kind_of(element) in "cV" or element is scalars.f80):
         raise DTypeError(f"a Vector cannot hold {describe(element)}; use a Tensor")
     return Shaped(Vector, element, tuple(dims))
 

@@ -68,10 +68,11 @@ def _in_place(name: str) -> Callable[[Any, Any], Any]:
             raise ValueError(f"cannot store an array of shape {shapes}")
         if active.function is None:
             raise BuildError("an operator in place needs a ct.Builder's function; write t = t + x")
-        make(None, _MARKER, (target,), {_MARK: ir.UnitAttr.get()})
-        active.function.on_end[_check_updates] = None
         result = target._type.container(cast(result, target._element))
-        return result if target._is_register else with_dims(result, target._dims)
+        result = result if target._is_register else with_dims(result, target._dims)
+        make(None, _MARKER, (target, result), {_MARK: ir.UnitAttr.get()})
+        active.function.on_end[_check_updates] = None
+        return result
 
     return entry_point(update)
 
@@ -79,8 +80,8 @@ def _in_place(name: str) -> Callable[[Any, Any], Any]:
 class _Fact(NamedTuple):
     """What NumPy would have in place of a value."""
 
-    memory: frozenset[object]  # What it may lie in.
-    changed_by: Any = None  # An update since the value was made, which NumPy would show in it.
+    memory: frozenset[object]  # The values in whose memory it may lie.
+    changed_by: str | None = None  # The line of a later update, which NumPy would show in it.
 
 
 _Facts = dict[Any, _Fact]
@@ -89,6 +90,10 @@ _Facts = dict[Any, _Fact]
 def _either(facts: Sequence[_Fact]) -> _Fact:
     memory = frozenset[object]().union(*(fact.memory for fact in facts))
     return _Fact(memory, next((f.changed_by for f in facts if f.changed_by is not None), None))
+
+
+def _joined(*paths: Sequence[_Fact]) -> list[_Fact]:
+    return list(map(_either, zip(*paths, strict=True)))
 
 
 def _merge(paths: Sequence[_Facts]) -> _Facts:
@@ -101,9 +106,9 @@ def _line(op: Any) -> str:
     return f"{at.filename}:{at.start_line}" if at.is_a_file() else str(at)
 
 
-def _refusal(update: Any, reason: str) -> BuildError:
+def _refusal(line: str, reason: str) -> BuildError:
     return BuildError(
-        f"{_line(update)}: in NumPy this operator in place would also change {reason}, but a "
+        f"{line}: in NumPy this operator in place would also change {reason}, but a "
         "Tensor or a Vector is immutable; write t = t + x, or work on t.copy()"
     )
 
@@ -114,6 +119,7 @@ class _Walk:
     def __init__(self, function: Any, callers: Sequence[Any] = ()) -> None:
         self.function, self.callers = function, (*callers, function)
         self.facts: _Facts = {}
+        self._carried: dict[Any, list[_Fact]] = {}  # By loop: what any of its turns may start with.
 
     def _of(self, values: Any) -> list[_Fact]:
         return [self.facts.get(ir.Value(value), _Fact(frozenset())) for value in values]
@@ -121,7 +127,8 @@ class _Walk:
     def _define(self, values: Any, facts: Sequence[_Fact]) -> None:
         for value, fact in zip(values, facts, strict=False):
             if value.type.typeid in _ARRAYS:
-                self.facts[ir.Value(value)] = fact if fact.memory else _Fact(frozenset([object()]))
+                plain: Any = ir.Value(value)
+                self.facts[plain] = fact if fact.memory else _Fact(frozenset([plain]))
 
     def block(self, block: Any, arguments: Sequence[_Fact] = ()) -> list[_Fact]:
         """Follow a block, and return the facts of what it yields."""
@@ -157,12 +164,14 @@ class _Walk:
         return [_Fact(frozenset(shared))] * len(op.results)
 
     def _update(self, marker: Any) -> None:
-        (target,) = self._of(marker.operands)
+        target, result = self._of(marker.operands)
         if _CALLERS in target.memory:
-            raise _refusal(marker, _CALLERS)
+            raise _refusal(_line(marker), _CALLERS)
         for value, fact in self.facts.items():
             if fact.memory & target.memory:
-                self.facts[value] = _Fact(fact.memory, marker)
+                self.facts[value] = _Fact(fact.memory, _line(marker))
+        # In a loop, the target may be this same result from the turn before.
+        self._define([marker.operands[1]], [result])
 
     def _branches(self, op: Any) -> list[_Fact]:
         before, paths, outcomes = self.facts, [], []
@@ -171,30 +180,40 @@ class _Walk:
             outcomes += [self.block(block) for block in region]
             paths.append(self.facts)
         self.facts = _merge(paths)
-        return list(map(_either, zip(*outcomes, strict=True)))
+        return _joined(*outcomes)
 
     def _loop(self, op: Any) -> list[_Fact]:
+        """Follow a loop until another turn would show nothing new."""
         is_for = op.name == "scf.for"
-        carried = self._of(op.operands)[3 * is_for :]  # The bounds and the step come first.
-        outcomes = [carried]
-        arrays = sum(bool(fact.memory) for fact in carried)
-        # An array may pass through each carried variable in turn before it is updated, and is read.
-        for _ in range(arrays + 2 if find_ops(op, [_MARKER]) else max(arrays, 1)):
-            if not is_for:
-                carried = self.block(op.regions[0].blocks[0], carried)[1:]
-                outcomes.append(carried)
+        coming = self._of(op.operands)[3 * is_for :]  # The bounds and the step come first.
+        while True:
+            before = dict(self.facts), self._carried.get(op, coming)
+            carried = self._carried[op] = _joined(before[1], coming)
+            leaving = carried if is_for else self.block(op.regions[0].blocks[0], carried)[1:]
             counter = [_Fact(frozenset())] * is_for
-            carried = self.block(op.regions[not is_for].blocks[0], [*counter, *carried])
-            outcomes += [carried] * is_for
-        return list(map(_either, zip(*outcomes[not is_for :], strict=True)))
+            coming = self.block(op.regions[not is_for].blocks[0], [*counter, *leaving])
+            if before == (self.facts, _joined(carried, coming)):
+                return leaving
 
     def _call(self, op: Any) -> list[_Fact]:
         callee = ir.SymbolTable(self.function.parent)[op.attributes["callee"].value].operation
         if len(callee.regions[0].blocks) != 1 or not len(op.results):
             return []
+        given = self._of(op.operands)
         if callee in self.callers or not _is_complete(callee):
-            return [_either(self._of(op.operands))] * len(op.results)
-        return _Walk(callee, self.callers).block(callee.regions[0].blocks[0], self._of(op.operands))
+            return [_either(given)] * len(op.results)
+        returned = _Walk(callee, self.callers).block(callee.regions[0].blocks[0], given)
+        # What the callee makes is new at each call.
+        known = _either(given).memory | {_CALLERS}
+        return [
+            _Fact(
+                frozenset(
+                    part if part in known else (ir.Value(op.results[0]), part)
+                    for part in fact.memory
+                )
+            )
+            for fact in returned
+        ]
 
 
 def _is_complete(function: Any) -> bool:

@@ -1,11 +1,11 @@
-"""Keeps the sizes of a loop's tensors dynamic where they may change from turn to turn."""
+"""Protects tensors whose sizes differ between the turns of a loop or the sides of a branch."""
 
 from mlir import ir
 
 from castir._native.rewrite import find_ops
 from castir._native.transforms import operands
 from castir.passes.copies.snapshots import copy_of
-from castir.passes.emitting import before
+from castir.passes.emitting import before, branch, integer_type, replace
 from castir.passes.manager import register_pass
 from castir.passes.reading import DYNAMIC, Dim, arguments, body, static_shape, trace_size, yielded
 
@@ -31,3 +31,17 @@ def protect_loop_sizes(module: ir.Operation) -> None:
             ):
                 with before(loop):
                     loop.operands[place] = copy_of(first)
+
+
+@register_pass("castir-restore-branches")
+def restore_branches(module: ir.Operation) -> None:
+    """Turn each `arith.select` between two whole tensors into an `scf.if`.
+
+    Canonicalisation makes such a select of a branch, and `convert-elementwise-to-linalg` would then
+    take both tensors to have the sizes of the first.
+    """
+    for op in find_ops(module, ["arith.select"]):
+        condition, *sides = operands(op)
+        if isinstance(sides[0].type, ir.RankedTensorType) and condition.type == integer_type(1):
+            with before(op):
+                replace(op, branch(condition, sides[:1].copy, sides[1:].copy, [sides[0].type]))

@@ -6,6 +6,7 @@ comes between such a tensor and a use of it, that tensor is copied instead, as a
 """
 
 import bisect
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mlir import ir
@@ -39,11 +40,14 @@ def elide_snapshots(module: ir.Operation) -> None:
         return
     order = _Order(Writes(module))
     copied: dict[AnyValue, None] = {}
+    by_origin = defaultdict(list)
     for op, view in snapshots:
         origin = origin_of(operands(view)[0])
         if _MAYBE_VIEW in op.attributes:
             _refuse_visible_stores(op, origin, order)
-        _protect(results(op)[0], origin, order, copied, views=False)
+        by_origin[origin] += results(op)
+    for origin, tensors in by_origin.items():
+        _protect(tensors, origin, order, copied, views=False)
     for op, view in snapshots:
         if results(op)[0] in copied:
             del copied[results(op)[0]]
@@ -63,7 +67,7 @@ def copy_exposed_views(module: ir.Operation) -> None:
     copied: dict[AnyValue, None] = {}
     for view in find_ops(module, ["bufferization.to_tensor"]):
         if "writable" not in view.attributes:
-            _protect(results(view)[0], origin_of(operands(view)[0]), order, copied, views=True)
+            _protect(results(view), origin_of(operands(view)[0]), order, copied, views=True)
     for tensor in copied:
         _read_through_copy(tensor)
 
@@ -121,13 +125,18 @@ def _passed_on(holders: list[ir.Operation]) -> list[AnyValue]:
 
 
 def _protect(
-    start: AnyValue, origin: AnyValue, order: _Order, copied: dict[AnyValue, None], *, views: bool
+    starts: list[AnyValue],
+    origin: AnyValue,
+    order: _Order,
+    copied: dict[AnyValue, None],
+    *,
+    views: bool,
 ) -> None:
     """Add to `copied` what must be copied so that no store to `origin` changes a result.
 
     With `views`, it follows only what may be that memory itself, and not what is computed from it.
     """
-    waiting, seen = [start], {start}
+    waiting, seen = list(starts), set(starts)
     while waiting:
         tensor = waiting.pop()
         block = _block_of(tensor)
@@ -137,8 +146,8 @@ def _protect(
             continue
         for holders in uses:
             if not (views and any(op.name.startswith("linalg.") for op in holders)):
-                following = set(_passed_on(holders)) - seen
-                seen |= following
+                following = [value for value in _passed_on(holders) if value not in seen]
+                seen.update(following)
                 waiting += following
 
 
