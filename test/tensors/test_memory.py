@@ -101,15 +101,19 @@ def test_a_reshaped_memref_is_a_view(agrees, numbers):
     agrees(f, numbers(2, 3, 4))
 
 
-def test_a_reshape_that_may_be_a_view_refuses_stores_that_it_would_see(numbers):
+@pytest.mark.parametrize(
+    "view",
+    [lambda x: x[:, ::2].reshape(-1), lambda x: x.imag.T, lambda x: np.broadcast_to(x, (3, 2, 4))],
+)
+def test_what_may_be_a_view_refuses_stores_that_it_would_see(numbers, view):
     @ct.jit
     def f(x):
-        flat = x[:, ::2].reshape(-1)
+        seen = view(x)
         x[0, 0] = 9
-        return flat + 1
+        return seen + 1
 
     with pytest.raises(ct.CompileError, match=r"test_memory.py.*NumPy may give this array as a"):
-        f(numbers(2, 4))
+        f(numbers(2, 4, dtype="complex64"))
 
 
 def test_a_memref_of_a_tensor_is_a_writable_copy(agrees, numbers):

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from castir.builder.casts import cast
+from castir.builder.casts import cast, imag, real
 from castir.builder.constants import element_of, operand, strong
+from castir.builder.memref import MemRef
 from castir.builder.tensor.broadcasting import broadcast_shape, show, stretched, with_units
 from castir.builder.tensor.structured import Body, generic_attributes
-from castir.builder.tensor.value import as_tensor, empty
+from castir.builder.tensor.value import as_tensor, empty, snapshot
 from castir.builder.values import Array, Scalar
 
 
@@ -19,6 +20,8 @@ def map_elements(function: Callable[..., Any], *operands: Any) -> Any:
 
     Numbers and scalars reach the function as they are. If it returns a tuple, so does this.
     """
+    if function in (real, imag) and isinstance(operands[0], MemRef):
+        operands = (snapshot(operands[0], may_be_view=operands[0].dtype.is_complex),)
     given = {id(x): x for x in operands if isinstance(x, (Array, np.ndarray))}
     tensors = {key: as_tensor(x) for key, x in given.items()}
     shapes = [tensor.shape for tensor in tensors.values()]

@@ -24,9 +24,6 @@ from castir.builder.tensor.memory import is_evenly_spaced, reshaped_view
 from castir.builder.tensor.structured import filled, generic_attributes, loops, moved
 from castir.builder.tensor.value import as_tensor, empty, snapshot, tensor_op, with_dims
 
-MAYBE_VIEW = "castir.maybe_view"
-"""Marks a snapshot of which NumPy may have made a view, which would see later stores."""
-
 implements(np.take)(take)
 implements(np.size)(lambda a, axis=None: product(a.shape) if axis is None else a.shape[axis])
 
@@ -103,7 +100,7 @@ def reshape(a: Any, shape: Any, order: str = "C") -> Any:
     if isinstance(source, MemRef):
         if is_evenly_spaced(source):
             return reshaped_view(source, new)
-        source = snapshot(source, MAYBE_VIEW)
+        source = snapshot(source, may_be_view=True)
     return _regroup(source, new)
 
 
@@ -146,7 +143,9 @@ def ravel(a: Any) -> Any:
     """Return the elements in one axis."""
     source = _viewable(a)
     if isinstance(source, MemRef) and not is_evenly_spaced(source, by_one=True):
-        source = snapshot(source, MAYBE_VIEW)  # Unlike reshape, ravel never gives a strided view.
+        source = snapshot(
+            source, may_be_view=True
+        )  # Unlike reshape, ravel never gives a strided view.
     return reshape(source, -1)
 
 
@@ -237,7 +236,7 @@ def flip(m: Any, axis: Any = None) -> Any:
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
     """Return the Tensor that repeats `array` to fill a shape."""
-    source = snapshot(array, MAYBE_VIEW) if isinstance(array, MemRef) else as_tensor(array)
+    source = snapshot(array, may_be_view=True) if isinstance(array, MemRef) else as_tensor(array)
     return stretch(source, sizes.as_shape(shape))
 
 

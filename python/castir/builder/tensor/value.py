@@ -84,12 +84,17 @@ def scalar(value: Any) -> Any:
     return value[()] if isinstance(value, Array) and not value.ndim else value
 
 
-def snapshot(source: Any, *marks: str) -> Any:
-    """Return what a MemRef holds now. Compiling drops the copy unless a store could tell."""
+def snapshot(source: Any, *, may_be_view: bool = False) -> Any:
+    """Return what a MemRef holds now. Compiling drops the copy unless a store could tell.
+
+    With `may_be_view`, NumPy may give a view here, so compiling refuses a store that it would show.
+    """
     shaped, unit = Shaped(Tensor, source._element, source._dims), ir.UnitAttr.get()
     shape = tuple(source.shape)
     view = make(shaped, "bufferization.to_tensor", (source,), {"restrict": unit})
-    attributes = {"operandSegmentSizes": segments(0, 1, 0), **dict.fromkeys(marks, unit)}
+    attributes = {"operandSegmentSizes": segments(0, 1, 0)}
+    if may_be_view:
+        attributes["castir.maybe_view"] = unit
     copy = make(shaped, "bufferization.alloc_tensor", (view,), attributes)
     return sizes.remember_sizes(copy, shape)
 

@@ -23,7 +23,8 @@ from castir.passes.reading import arguments, body, made_by, operand_groups, resu
 _COPY = "bufferization.alloc_tensor"
 _MAYBE_VIEW = "castir.maybe_view"
 _YIELDS = ("scf.yield", "scf.condition")
-_REARRANGES = ("linalg.broadcast", "linalg.transpose")
+_REARRANGES = ("linalg.broadcast", "linalg.transpose", "scf.", "tensor.")
+_PICKS = ("complex.im", "complex.re", "linalg.yield")
 
 
 @register_pass("castir-elide-snapshots")
@@ -177,13 +178,16 @@ def _refuse_visible_stores(snapshot: ir.Operation, origin: AnyValue, order: _Ord
                     "before it is read; take a .copy() first, or make the array after the store",
                     at=snapshot,
                 )
-            is_move = user.name == "linalg.generic" and len(ops_in(body(user))) == 1
-            if is_move or user.name in _REARRANGES or user.name.startswith(("tensor.", "scf.")):
-                following = (
-                    set(_passed_on([user])) - seen if user.name != "tensor.concat" else set()
-                )
-                seen |= following
+            if _is_view_in_numpy(user):
+                following = [value for value in _passed_on([user]) if value not in seen]
+                seen.update(following)
                 waiting += following
+
+
+def _is_view_in_numpy(op: ir.Operation) -> bool:
+    if op.name == "linalg.generic":
+        return all(inner.name in _PICKS for inner in ops_in(body(op)))
+    return op.name.startswith(_REARRANGES) and op.name != "tensor.concat"
 
 
 def copy_of(tensor: AnyValue) -> AnyValue:
