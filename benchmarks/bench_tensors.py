@@ -7,6 +7,13 @@ import harness
 import numpy as np
 from harness import Comparison
 
+MEMORY_BOUND = "Both run at the speed of memory."
+NOTES = {
+    "argmax, axis=1, 64K": "Each row is searched twice, for the value and then for its place.",
+    **dict.fromkeys(["x + y, 16M", "sum, axis=0, 16M", "max, axis=None, 16M"], MEMORY_BOUND),
+    **dict.fromkeys(["argmax, axis=None, 16M", "argmax, axis=1, 16M"], MEMORY_BOUND),
+}
+
 
 def add(x, y):
     return x + y
@@ -76,7 +83,7 @@ def with_numpy(function, shapes, dtype, *static):
 def row(name, target, function, shapes, dtype="float32", *static):
     ours, peer = (partial(x, function, shapes, dtype, *static) for x in (with_castir, with_numpy))
     peer_name = "SciPy" if function == "erf" else "NumPy"
-    return Comparison(name, ours, peer_name, peer, target, rounds=5)
+    return Comparison(name, ours, peer_name, peer, target, rounds=5, note=NOTES.get(name, ""))
 
 
 def comparisons():

@@ -58,7 +58,8 @@ def _is_pick(generic: Generic, op: ir.Operation, lane: int) -> bool:
 
 
 def _is_scalar(of_type: ir.Type) -> bool:
-    return isinstance(of_type, ir.IntegerType | ir.IndexType | ir.FloatType)
+    # Not f80: its arrays have gaps that its vectors lack.
+    return isinstance(of_type, ir.IntegerType | ir.IndexType | ir.F32Type | ir.F64Type | ir.F16Type)
 
 
 def _can_widen(generic: Generic, lane: int) -> bool:
