@@ -28,12 +28,13 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
         _run(module, "lower-affine")
     has_tensors = any(x.typeid == ir.RankedTensorType.static_typeid for x in types_in(module))
     if has_tensors:
-        from castir.passes.copies.loops import protect_loop_sizes
+        from castir.passes.copies.loops import protect_loop_sizes, restore_branches
         from castir.passes.copies.snapshots import copy_exposed_views, elide_snapshots
 
         protect_loop_sizes(module)
         if "bufferization.alloc_tensor" in names:
             elide_snapshots(module)
+        restore_branches(module)
         _run(module, "convert-elementwise-to-linalg")
     if boundscheck:
         insert_checks(module)
