@@ -43,6 +43,7 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
     guard_division(module)
     if optimize and has_tensors and _generalize(module):
         _optimize_tensors(module)
+        restore_branches(module)  # Folding has made selects again.
     if has_tensors and "bufferization.alloc_tensor" in names:
         copy_exposed_views(module)  # Nothing may fold between this and bufferization.
 
