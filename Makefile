@@ -13,8 +13,10 @@ install: $(VENV)/castir.stamp
 demo: install
 	$(BIN)/python examples/demo.py
 
+# lit runs with LLVM's FileCheck, which is stricter, and with the `filecheck` package.
 test: install $(VENV)/test.group
 	$(BIN)/lit --succinct --verbose test
+	$(BIN)/lit --succinct --verbose --param filecheck=filecheck test
 	$(BIN)/pytest --quiet --numprocesses auto
 
 lint: install $(VENV)/lint.group $(VENV)/test.group

@@ -60,7 +60,7 @@ if not _typing.TYPE_CHECKING:  # Type checkers would take every misspelt name as
                 globals().update(_exports(stage))
                 if name in globals():
                     return globals()[name]
-        raise AttributeError(f"module 'castir' has no attribute {name!r}", name=name)
+        raise AttributeError(f"module 'castir' has no attribute {name!r}")
 
 
 def _dtype_of_mlir_type(candidate: object) -> DType | None:

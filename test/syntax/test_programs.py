@@ -134,6 +134,13 @@ def test_a_long_run_of_jumps(agrees):
         agrees(jitted, np.array([k]), np.int32(1))
 
 
+def test_deep_nesting_twice(agrees):
+    source = "".join(f"{' ' * depth}if x[0] > {depth}:\n" for depth in range(1, 60))
+    for _ in range(2):
+        jitted = ct.jit(define(f"def f(x):\n{source}{' ' * 60}x[0] = 0\n"), opt_level=0)
+        agrees(jitted, np.array([99]))
+
+
 def test_nested_retracing_has_a_limit():
     def nest(x, depth):
         return ct.fori_loop(0, 2, lambda i, total: total + nest(x, depth - 1), 0.0) if depth else x

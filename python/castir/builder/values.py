@@ -151,6 +151,7 @@ class Scalar(Numeric):
     def __init_subclass__(cls, of: object = None, weak: type | None = None) -> None:
         if of is not None:
             cls.dtype = dtype(of)
+            cls.__doc__ = cls.__doc__ or f"A value of the dtype {cls.dtype}."
             cls._operand = weak or cls.dtype
             # By name, since hashing one of ml_dtypes' DTypes imports that package, which is slow.
             cls._element = SCALAR_CLASSES[weak or cls.dtype.name] = cls

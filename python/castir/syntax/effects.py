@@ -44,8 +44,8 @@ def _is_users(module: object) -> bool:
     return module == "__main__" or str(module).partition(".")[0] not in _LIBRARIES
 
 
-@functools.lru_cache(maxsize=256)
 def _names_in(code: CodeType) -> tuple[str, ...]:
+    # Not cached: comparing two code objects takes time exponential in their nesting.
     nested = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return tuple({*code.co_names, *itertools.chain.from_iterable(nested)})
 

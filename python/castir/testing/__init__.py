@@ -5,3 +5,7 @@ from castir.testing.generate import generate_checks
 from castir.testing.lit import configure_lit
 
 __all__ = ["configure_lit", "filecheck", "generate_checks"]
+
+
+def __dir__() -> list[str]:
+    return __all__
