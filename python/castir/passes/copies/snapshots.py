@@ -41,7 +41,7 @@ def elide_snapshots(module: ir.Operation) -> None:
         return
     order = _Order(Writes(module))
     copied: dict[AnyValue, None] = {}
-    by_origin = defaultdict(list)
+    by_origin: dict[AnyValue, list[AnyValue]] = defaultdict(list)
     for op, view in snapshots:
         origin = origin_of(operands(view)[0])
         if _MAYBE_VIEW in op.attributes:
