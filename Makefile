@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --quiet
 NATIVE := CMakeLists.txt $(shell find dialect -type f)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint bench sweep wheel clean
+.PHONY: install demo test lint bench sweep wheel check-install clean
 
 install: $(VENV)/castir.stamp
 
@@ -34,6 +34,10 @@ sweep: install
 
 wheel: $(VENV)/build.stamp
 	$(PIP) wheel --no-deps --wheel-dir dist .
+
+# Installs castir as users do, in each way, and runs it outside the checkout.
+check-install:
+	test/check_install.sh $(PYTHON)
 
 clean:
 	rm -rf $(VENV) build dist

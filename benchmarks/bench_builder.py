@@ -9,6 +9,12 @@ import harness
 from harness import Comparison, Seconds
 
 OPS = 100_000
+LITERALS = "a literal in each, which upstream makes anew"
+FLOOR = (
+    "The bindings' cheapest way to make an op and wrap its result, with no checks and no location, "
+    "takes about half of a generated builder's time. Finding the user's line, the insertion point "
+    "and the operands' scope, in Python, adds about a quarter, and a loop's carry more."
+)
 
 
 def _timed(build: Callable[[], float]) -> Callable[[], Seconds]:
@@ -16,7 +22,7 @@ def _timed(build: Callable[[], float]) -> Callable[[], Seconds]:
 
 
 def castir_stream(kind: str, ops: int) -> Callable[[], Seconds]:
-    """Ten ops a round, each with the file, line and column of this code."""
+    """A stream of about `ops` ops, each with the file, line and column of this code."""
     import castir as ct
 
     def mixed(x, y, n, m, h, a):
@@ -25,6 +31,11 @@ def castir_stream(kind: str, ops: int) -> Callable[[], Seconds]:
             y = x - h
             n = (n + 3) ^ m
             m = ct.where(x < y, n, m) & n
+
+    def constants(x, y, n, m, h, a):
+        for _ in range(ops // 4):
+            x = x * 0.5 + 1
+            n = (n + 3) & 255
 
     def same_type(x, y, n, m, h, a):
         for _ in range(ops // 2):
@@ -43,7 +54,7 @@ def castir_stream(kind: str, ops: int) -> Callable[[], Seconds]:
         for _ in range(ops // 22):
             x = ct.fori_loop(0, size, body, x)
 
-    stream = {"mixed": mixed, "same type": same_type, "loops": loops}[kind]
+    stream = {"mixed": mixed, "same type": same_type, "loops": loops, LITERALS: constants}[kind]
     types = ct.f32, ct.f32, ct.i32, ct.i32, ct.bf16, ct.MemRef[ct.f32, int]
 
     def build() -> float:
@@ -56,7 +67,7 @@ def castir_stream(kind: str, ops: int) -> Callable[[], Seconds]:
 
 
 def upstream_stream(kind: str, ops: int, tracebacks: bool) -> Callable[[], Seconds]:
-    """The same programs. Like castir's, they make each constant once."""
+    """The same programs. Like castir's, they make each constant once, but for LITERALS."""
     from mlir import ir
     from mlir.dialects import arith, func, memref, scf
 
@@ -67,6 +78,12 @@ def upstream_stream(kind: str, ops: int, tracebacks: bool) -> Callable[[], Secon
             y = arith.subf(x, arith.extf(f32, h))
             n = arith.xori(arith.addi(n, three), m)
             m = arith.andi(arith.select(arith.cmpf(arith.CmpFPredicate.OLT, x, y), n, m), n)
+
+    def constants(x, y, n, m, h, a):
+        f32, i32, constant = x.type, n.type, arith.constant
+        for _ in range(ops // 4):
+            x = arith.addf(arith.mulf(x, constant(f32, 0.5)), constant(f32, 1.0))
+            n = arith.andi(arith.addi(n, constant(i32, 3)), constant(i32, 255))
 
     def same_type(x, y, n, m, h, a):
         for _ in range(ops // 2):
@@ -88,7 +105,7 @@ def upstream_stream(kind: str, ops: int, tracebacks: bool) -> Callable[[], Secon
                 scf.yield_([total])
             x = loop.result
 
-    stream = {"mixed": mixed, "same type": same_type, "loops": loops}[kind]
+    stream = {"mixed": mixed, "same type": same_type, "loops": loops, LITERALS: constants}[kind]
 
     def build() -> float:
         with ir.Context(), ir.Location.unknown():
@@ -110,6 +127,7 @@ def comparisons() -> Iterator[Comparison]:
         ("mixed", OPS, True, 3),
         ("mixed", 10 * OPS, False, 2),
         ("same type", OPS, False, 2),
+        (LITERALS, OPS, False, 2),
         ("loops", OPS, False, 2),
     ):
         yield Comparison(
@@ -120,6 +138,7 @@ def comparisons() -> Iterator[Comparison]:
             target=target,
             per=ops,
             rounds=5 if ops == OPS else 2,
+            note=FLOOR,
         )
     yield Comparison(
         "import and first Context",

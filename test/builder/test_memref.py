@@ -69,6 +69,16 @@ def test_whole_array_stores(agrees):
         shuffle(np.zeros((3, 4)), np.zeros(3, np.float32))
 
 
+def test_functions_that_change_nothing_still_copy(agrees):
+    @ct.jit
+    def f(x):
+        copies = np.clip(x, None, None), x.astype(x.dtype), +x
+        x[0] = 9
+        return copies
+
+    agrees(f, np.arange(3))
+
+
 def test_allocation(agrees):
     @ct.jit
     def make(x, n):

@@ -13,6 +13,8 @@ from castir.builder.vector import Vector
 from castir.dtypes import dtype
 from castir.errors import DTypeError
 
+_VALUE_CLASS = type(Scalar)
+
 
 def resolve(annotation: Any) -> Any:
     """Return the value type for a value class, a shaped type, a dtype-like or an MLIR type."""
@@ -38,6 +40,8 @@ def resolve(annotation: Any) -> Any:
 
 def resolve_element(annotation: Any) -> Any:
     """Return the scalar class that a dtype argument names; as in NumPy, `float` is float64."""
+    if type(annotation) is _VALUE_CLASS and "_element" in annotation.__dict__:
+        return annotation
     is_python = isinstance(annotation, type) and annotation in rules.WEAK
     element = resolve(dtype(annotation) if is_python else annotation)
     if isinstance(element, Shaped):

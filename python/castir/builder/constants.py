@@ -53,10 +53,10 @@ def literal_of(number: Any) -> Any:
     return None if isinstance(number, np.ndarray) else number
 
 
-def literal(number: Any, element: Any, shaped: Shaped | None = None) -> Any:
+def literal(number: Any, element: Any, shaped: Shaped | None = None, shared: bool = True) -> Any:
     """Return `number` as a constant of the class `element`, or as a Vector of type `shaped`.
 
-    Equal constants share one op.
+    Equal constants have one op if they are `shared`.
     """
     scope = current_scope()
     kind = type(number)
@@ -65,7 +65,7 @@ def literal(number: Any, element: Any, shaped: Shaped | None = None) -> Any:
         key = shaped or element, number
     else:  # 0.0 and -0.0 are equal, and NaNs are not.
         key = shaped or element, kind, np.array(number).tobytes()
-    outer: Scope | None = scope
+    outer: Scope | None = scope if shared else None
     while outer is not None:
         found = outer.constants.get(key)
         if found is not None and found._scope.root is scope.root:
@@ -74,7 +74,9 @@ def literal(number: Any, element: Any, shaped: Shaped | None = None) -> Any:
     recipe = scope.memo.constants.get(key)
     if recipe is None:
         recipe = scope.memo.constants[key] = _recipe(number, element, shaped)
-    made = scope.constants[key] = _emit(recipe)
+    made = _emit(recipe)
+    if shared:
+        scope.constants[key] = made
     return made
 
 
@@ -157,22 +159,26 @@ def strong(element: Any) -> Any:
     return element if element._operand is None else scalars.scalar_class(element.dtype)
 
 
-def construct(cls: type[Scalar], value: Any) -> Any:
-    """Return `cls(value)` within a builder, which converts as `np.float32(value)` does."""
-    from castir.builder.casts import cast
-
-    if not hasattr(cls, "_element"):
+def _construct(cls: Any, value: Any) -> Any:
+    """Return `cls(value)`, which converts as `np.float32(value)` does."""
+    element = getattr(cls, "_element", None)
+    if element is None:
         raise TypeError(f"{cls.__name__} stands for many dtypes; call one, such as ct.f32")
-    element = cls._element
+    if not isinstance(value, ir.Value) and not is_building():
+        number = rules.to_numpy(value, cls.dtype)
+        return number.item() if cls._operand in rules.WEAK else number
     if isinstance(value, ir.Value) and cls is not element and not isinstance(value, Numeric):
         # A user's subclass, at work as a value caster.
-        if value.type == element._mlir_type(value.context):
+        if live_value(value).type == element._mlir_type(value.context):
             return alias(value, cls)
-    source = operand(value) if is_building() else typed(value)
+    source = operand(value)
     if isinstance(source, np.ndarray):
         return constant(source, known_dtype(element))
-    if not isinstance(source, Numeric):
-        made = _emit(_recipe(source, element))
+    if isinstance(source, Numeric):
+        made = source._cast(element, checked=True)
     else:
-        made = cast(source, element, checked=True)
+        made = literal(source, element, shared=False)
     return made if cls is element or isinstance(made, Array) else alias(made, cls)
+
+
+Scalar._construct = classmethod(_construct)  # type: ignore[assignment]

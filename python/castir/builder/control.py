@@ -3,6 +3,7 @@
 Outside a builder they are Python's own `if`, `for` and `while`.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
@@ -264,7 +265,7 @@ def fori_loop(
     `init` is a value, or a tuple, list or dict of them. Without it, the body takes `i` alone.
     """
     if init is UNUSED:
-        return fori_loop(lower, upper, lambda i, _: _nothing(body(i)), None, step=step)
+        body, init = functools.partial(_without_carry, body), None
     if not is_building():
         for i in range(lower, upper, step):
             init = body(i, init)
@@ -280,8 +281,8 @@ def fori_loop(
     return fori_loop(0, trip_count(lower, upper, step), counted, init)
 
 
-def _nothing(outcome: Any) -> None:
-    if any(isinstance(leaf, (ir.Value, np.generic, int, float)) for leaf in leaves(outcome)):
+def _without_carry(body: Callable[[Any], Any], i: Any, _: None) -> None:
+    if any(isinstance(leaf, (ir.Value, np.generic, int, float)) for leaf in leaves(body(i))):
         raise TypeError("the loop's body returns a value, but no init was given to carry it")
 
 

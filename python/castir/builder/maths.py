@@ -9,10 +9,12 @@ from mlir import ir
 
 from castir.builder import elementwise
 from castir.builder.scalars import boolean
+from castir.builder.shortcuts import function_for
 from castir.builder.values import Array, Numeric, Scalar
-from castir.errors import entry_point
+from castir.errors import at_user_line, entry_point
 
 _V = TypeVar("_V", bound=Numeric)
+_IR = (ir.Value, ir.OpView, ir.Operation)
 
 
 class _SpecialFunction:
@@ -31,16 +33,22 @@ class _SpecialFunction:
 
 
 def _wrap(ufunc: Any) -> Any:
+    on_values = function_for(ufunc)
+
     def function(*operands: Any) -> Any:
-        if len(operands) != ufunc.nin:
-            raise TypeError(f"{ufunc.__name__} takes {ufunc.nin} operands, got {len(operands)}")
-        if any(isinstance(x, ir.Value) for x in operands):
-            return elementwise.apply(ufunc, *operands)
-        return ufunc(*operands)
+        try:
+            if len(operands) != ufunc.nin:
+                raise TypeError(f"{ufunc.__name__} takes {ufunc.nin} operands, got {len(operands)}")
+            if isinstance(operands[0], _IR) or isinstance(operands[-1], _IR):
+                return on_values(*operands)
+            return ufunc(*operands)
+        except Exception as error:
+            at_user_line(error)
+            raise
 
     function.__name__ = function.__qualname__ = ufunc.__name__
     function.__doc__ = f"Return the elementwise `{ufunc.__name__}` of values or of NumPy's arrays."
-    return entry_point(function)
+    return function
 
 
 class _Unary:

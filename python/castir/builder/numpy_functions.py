@@ -45,6 +45,8 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         # NumPy drops a Python int that no value of the dtype could pass.
         low = None if type(low) is int and low <= np.iinfo(d.numpy).min else low
         high = None if type(high) is int and high >= np.iinfo(d.numpy).max else high
+    if low is None and high is None:
+        return x._snapshot()
     if low is not None and high is not None:
         x = _promoted(x, low, high)
     if low is not None:
@@ -62,7 +64,7 @@ def _promoted(x: Any, *others: Any) -> Any:
 def round_half_even(x: Any, decimals: int = 0) -> Any:
     """Return `x` rounded to a number of decimal places."""
     if x.dtype.is_integer and decimals >= 0:
-        return x
+        return x._snapshot()
     if decimals == 0:
         return np.rint(x)
     if not x.dtype.is_floating_point:

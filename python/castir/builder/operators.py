@@ -1,21 +1,19 @@
 """Gives typed values Python's operators, NumPy's protocols and their methods of conversion."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 from mlir import ir
 
-from castir.builder import casts, rules, scalars
+from castir.builder import casts, scalars
 from castir.builder.annotations import resolve_element
-from castir.builder.constants import as_operand, literal
-from castir.builder.elementwise import apply, plan_for, power_operator
+from castir.builder.constants import as_operand
+from castir.builder.elementwise import power_operator
 from castir.builder.memref import install_in_place_operators
 from castir.builder.numpy_functions import FUNCTIONS
-from castir.builder.primitives import Op
-from castir.builder.python_numbers import OPERAND_CHECKS
-from castir.builder.scope import is_building, make, require
+from castir.builder.scope import is_building, require
+from castir.builder.shortcuts import binary, function_for, unary
 from castir.builder.values import Numeric, Scalar
 from castir.errors import BuildError, at_user_line, entry_point
 
@@ -39,71 +37,16 @@ UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": n
 _same_value = ir.Value.__eq__
 
 
-class _Shortcuts(dict[tuple[type, type], Any]):
-    """For the pairs of operand classes where an operator is one op: what it takes to make it."""
-
-    def __init__(self, ufunc: np.ufunc) -> None:
-        self.ufunc = ufunc
-
-    def __missing__(self, classes: tuple[Any, Any]) -> Any:
-        self[classes] = found = self._find(classes)
-        return found
-
-    def _find(self, classes: tuple[Any, Any]) -> Any:
-        if not all(cls in (int, float) or issubclass(cls, Scalar) for cls in classes):
-            return None
-        keys = tuple(scalars.WeakFloat if cls is float else cls for cls in classes)
-        keys = tuple(getattr(key, "_element", key) for key in keys)
-        plan = plan_for(self.ufunc, keys, True)
-        if (
-            not isinstance(plan.recipe, Op)
-            or plan.computed is not plan.outputs[0]
-            or plan.inputs[0]._operand is None
-            or (plan.is_python and self.ufunc.__name__ in OPERAND_CHECKS)
-        ):
-            return None
-        left, right = map(_converter, classes, plan.inputs)
-        return left, right, plan.computed, *plan.recipe
+def _reflected(operator: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda x, y: operator(y, x)
 
 
-def _converter(cls: Any, target: Any) -> Callable[[Any], Any] | None:
-    if cls is target:
-        return None
-    if cls in (int, float):
-        return lambda number: literal(number, target)
-    if cls._operand in rules.WEAK:
-        return lambda value: casts.cast(value, target, checked=True)
-    return casts.conversion(cls._element, target)
-
-
-def _binary(ufunc: np.ufunc, *, reflected: bool = False, identity: bool | None = None) -> Any:
-    """Return an operator; `identity` is its answer for two wrappers of one value, if it has one."""
-    shortcuts = _Shortcuts(ufunc)
+def _equality(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
+    compare = binary(ufunc, is_operator=True)
 
     def operator(x: Any, y: Any) -> Any:
-        try:
-            if reflected:
-                x, y = y, x
-            elif identity is not None and isinstance(y, ir.Value):
-                if (is_same := _identify(x, y)) is not None:
-                    return is_same == identity
-            shortcut = shortcuts[type(x), type(y)]
-            if shortcut is not None:
-                left, right, result, name, predicate = shortcut
-                if left is right is None:
-                    return make(result, name, (x, y), predicate)
-                try:
-                    operands = left(x) if left else x, right(y) if right else y
-                except OverflowError:
-                    pass  # A comparison has an answer all the same; the rest raise again.
-                else:
-                    return make(result, name, operands, predicate)
-            if as_operand(x if reflected else y) is None:
-                return NotImplemented
-            return apply(ufunc, x, y, is_operator=True)
-        except Exception as error:
-            at_user_line(error)
-            raise
+        is_same = _identify(x, y) if isinstance(y, ir.Value) else None
+        return compare(x, y) if is_same is None else is_same == (ufunc is np.equal)
 
     return operator
 
@@ -128,8 +71,14 @@ def _pow(x: Any, y: Any) -> Any:
 
 def _astype(self: Any, dtype: Any, *, copy: bool = True) -> Any:
     """Convert to another dtype, as NumPy does. A complex number does not become real."""
-    element = resolve_element(dtype)
-    return casts.cast(self._snapshot() if copy else self, element)
+    try:
+        element = resolve_element(dtype)
+        if isinstance(self, Scalar):
+            return casts.conversion(self._element, element)(self)
+        return casts.cast(self._snapshot() if copy else self, element)
+    except Exception as error:
+        at_user_line(error)
+        raise
 
 
 def _view(self: Any, dtype: Any) -> Any:
@@ -138,13 +87,17 @@ def _view(self: Any, dtype: Any) -> Any:
 
 
 def _array_ufunc(_: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-    if method != "__call__" or options or ufunc.signature:
+    try:
+        if method == "__call__" and not options and not ufunc.signature:
+            return function_for(ufunc)(*inputs)
         key = ufunc if method == "__call__" and ufunc.signature else (ufunc, method)
         if key not in FUNCTIONS:
             what = ", ".join(f"{option}=" for option in options) or method
             raise TypeError(f"castir does not support {ufunc.__name__} with {what}")
         return FUNCTIONS[key](*inputs, **options)
-    return apply(ufunc, *inputs)
+    except Exception as error:
+        at_user_line(error)
+        raise
 
 
 def _array_function(_: Any, function: Any, __: Any, arguments: Any, options: Any) -> Any:
@@ -175,26 +128,26 @@ def to_python_int(value: Any) -> Any:
 
 
 def _install() -> None:
-    fast = {
-        "__eq__": _binary(np.equal, identity=True),
-        "__ne__": _binary(np.not_equal, identity=False),
-        **{f"__{name}__": _binary(ufunc) for name, ufunc in (BINARY | ORDER).items()},
-        **{f"__r{name}__": _binary(ufunc, reflected=True) for name, ufunc in BINARY.items()},
+    forward = {name: binary(ufunc, is_operator=True) for name, ufunc in (BINARY | ORDER).items()}
+    # These end their own tracebacks, which spares them a call.
+    quick: dict[str, Callable[..., Any]] = {
+        **{f"__{name}__": operator for name, operator in forward.items()},
+        **{f"__{name}__": unary(ufunc, is_operator=True) for name, ufunc in UNARY.items()},
+        "astype": _astype,
+        "_cast": casts.cast,
+        "__array_ufunc__": _array_ufunc,
     }
     convert = "use .astype, or put this code in a ct.func"
     others: dict[str, Callable[..., Any]] = {
-        **{
-            f"__{name}__": functools.partial(apply, ufunc, is_operator=True)
-            for name, ufunc in UNARY.items()
-        },
+        **{f"__r{name}__": _reflected(forward[name]) for name in BINARY},
+        "__eq__": _equality(np.equal),
+        "__ne__": _equality(np.not_equal),
         "__pow__": _pow,
         "__rpow__": lambda x, y: _pow(y, x),
         "__round__": _round,
-        "astype": _astype,
         "view": _view,
-        "conjugate": functools.partial(apply, np.conjugate, is_operator=True),
-        "conj": functools.partial(apply, np.conjugate, is_operator=True),
-        "__array_ufunc__": _array_ufunc,
+        "conjugate": unary(np.conjugate, is_operator=True),
+        "conj": unary(np.conjugate, is_operator=True),
         "__array_function__": _array_function,
         "__array__": _refuse("NumPy array", "use the NumPy functions that castir supports"),
         "__index__": _refuse(
@@ -204,7 +157,7 @@ def _install() -> None:
         "__float__": _refuse("Python float", convert),
         "__complex__": _refuse("Python complex", convert),
     }
-    for name, method in (fast | {name: entry_point(f) for name, f in others.items()}).items():
+    for name, method in (quick | {name: entry_point(f) for name, f in others.items()}).items():
         method.__name__, method.__qualname__ = name, f"Numeric.{name}"
         setattr(Numeric, name, method)
     for name, part in (("real", casts.real), ("imag", casts.imag)):

@@ -15,11 +15,11 @@ from mlir import ir
 
 from castir.bridge.types import make_type
 from castir.builder import rules
-from castir.builder.scope import UPSTREAM, Watch, is_building
+from castir.builder.scope import UPSTREAM, Watch
 from castir.casters.handles import live_value
 from castir.casters.slots import AnyValue
 from castir.dtypes import DType, dtype
-from castir.errors import BuildError, entry_point
+from castir.errors import BuildError, at_user_line, entry_point
 
 _new: Any = ir.Value.__new__
 _init: Any = ir.Value.__init__
@@ -112,6 +112,7 @@ class Numeric(Value):
 
     if TYPE_CHECKING:
 
+        def _cast(self, target: Any, *, checked: bool = False) -> Any: ...
         def astype(self, dtype: Any) -> Any: ...
         def view(self, dtype: Any) -> Any: ...
         def conjugate(self) -> Self: ...
@@ -156,14 +157,14 @@ class Scalar(Numeric):
             # By name, since hashing one of ml_dtypes' DTypes imports that package, which is slow.
             cls._element = SCALAR_CLASSES[weak or cls.dtype.name] = cls
 
-    @entry_point
-    def __new__(cls, value: Any = 0) -> Self:
-        from castir.builder.constants import construct
+    _construct: ClassVar[Callable[[Any], Any]]  # From constants.py, which needs these classes.
 
-        if isinstance(value, ir.Value) or is_building():
-            return construct(cls, value)  # type: ignore[no-any-return]
-        number = rules.to_numpy(value, cls.dtype)
-        return number.item() if cls._operand in rules.WEAK else number  # type: ignore[no-any-return]
+    def __new__(cls, value: Any = 0) -> Self:
+        try:
+            return cls._construct(value)  # type: ignore[no-any-return]
+        except Exception as error:
+            at_user_line(error)
+            raise
 
     def __init__(self, value: Any = 0) -> None:
         """Do nothing: `__new__` has made the value."""
