@@ -63,10 +63,12 @@ def check_arguments(classes: tuple[type, ...], check: Callable[[Any], object]) -
 def entry_point(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Mark a function that users call: tracebacks of its errors end at their line."""
 
+    first = int(getattr(function, "__name__", None) == "__init__")  # `self` is not ready to check.
+
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         try:
-            for argument in (*args, *kwargs.values()) if kwargs else args:
+            for argument in (*args[first:], *kwargs.values()) if kwargs else args[first:]:
                 if isinstance(argument, _checked[0]):
                     _checked[1](argument)
             return function(*args, **kwargs)
