@@ -18,7 +18,7 @@ START = "import numpy as np, castir as ct, castir.taco as pt, ml_dtypes, kernels
 FIRST_RESULTS = {
     "ct.jit": "ct.jit(kernels.add)(*np.ones((3, 4), np.float32))",
     "ct.astype": "ct.astype(np.ones(100_000, np.float32), ct.float8_e4m3fn)",
-    "sparse kernel": "pt.matmul(pt.from_array(np.eye(9)).astype(pt.csr), pt.from_array(np.eye(9))).to_array()",
+    "sparse kernel": "A = pt.tensor([9, 9], pt.csr); A.insert([1, 2], 3); pt.matmul(A, A)",
 }
 
 

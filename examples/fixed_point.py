@@ -35,7 +35,7 @@ class Mul(Binary[Q], name="mul"): ...
 
 
 @ct.register_value_caster(Q)
-class Number(ir.Value):
+class Number(ct.Value):
     def __add__(self, other: "Number") -> Any:
         return Add(self, other).result
 

@@ -17,6 +17,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 import castir as ct
+from castir.dtypes import MX_FORMATS
 
 
 def relative_error(approximate: Any, exact: Any) -> float:
@@ -30,7 +31,7 @@ def is_matrix(tensor: Any) -> bool:
 
 def compile_layer(blocks: Any) -> Any:
     """Return the function `x -> weights @ x`, whose module holds the quantised weights."""
-    with ct.Builder() as b, b.function("layer", ct.Tensor[ct.f32, 32 * blocks.shape[1]]) as (x,):
+    with ct.Builder() as b, b.function("layer", ct.Tensor[ct.f32, int]) as (x,):
         ct.ret(ct.dequantize(ct.constant(blocks, resource="weights")) @ x)
     return ct.compile(b.module).layer
 
@@ -71,7 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Quantise a .safetensors file to an MX format.")
     parser.add_argument("source", type=Path)
     parser.add_argument("target", type=Path, nargs="?", help="default: SOURCE-FORMAT.safetensors")
-    parser.add_argument("--format", default="mxfp4", choices=[*map(str, ct.dtypes.MX_FORMATS)])
+    parser.add_argument("--format", default="mxfp4", choices=[*map(str, MX_FORMATS)])
     parser.add_argument("--layer", help="the matrix to compile and run; default: the last")
     arguments = parser.parse_args()
     source, format = arguments.source, arguments.format

@@ -82,11 +82,11 @@ def test_a_wrong_pattern_is_an_error(context, to_fixed_point, pattern, message):
 def test_patterns_may_build_ops_that_other_patterns_convert(context, to_fixed_point):
     context.allow_unregistered_dialects = True
     module = ir.Module.parse("""func.func @run() -> i32 {
-        %0 = "toy.first"() : () -> i32
+        %0 = "unregistered.first"() : () -> i32
         return %0 : i32 }""")
-    to_fixed_point.pattern("toy.second")(lambda op: 42)
-    to_fixed_point.pattern("toy.first")(
-        lambda op: ir.Operation.create("toy.second", [op.result.type])
+    to_fixed_point.pattern("unregistered.second")(lambda op: 42)
+    to_fixed_point.pattern("unregistered.first")(
+        lambda op: ir.Operation.create("unregistered.second", [op.result.type])
     )
     to_fixed_point(module)
     assert ct.compile(module).run() == 42

@@ -54,8 +54,9 @@ def divide(x: Any, y: Any) -> Any:
 
 
 def reciprocal(z: Any) -> Any:
-    """Return `np.reciprocal(z)`, which unlike `1 / z` is NaN at zero."""
-    return select(z == 0, _NAN, 1 / z)
+    """Return `np.reciprocal(z)`, whose result at zero depends on NumPy's version."""
+    with np.errstate(all="ignore"):
+        return select(z == 0, complex(np.reciprocal(0j)), 1 / z)
 
 
 def power(z: Any, exponent: Any) -> Any:

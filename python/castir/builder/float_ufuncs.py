@@ -11,7 +11,7 @@ from castir.builder import scalars
 from castir.builder.casts import cast, reinterpret
 from castir.builder.constants import literal_of
 from castir.builder.primitives import full_like, op, select
-from castir.dtypes import dtype
+from castir.dtypes import DType, dtype
 
 
 def in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -24,20 +24,31 @@ def in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
     return widened
 
 
-def extremum(name: str, usual_zero: float) -> Callable[[Any, Any], Any]:
+@functools.cache
+def _tie_winner(ufunc: np.ufunc, d: DType) -> int | None:
+    """Ask NumPy which operand it gives for zeros of both signs: 0, 1, or None if the sign decides.
+
+    That differs between dtypes, processors and versions.
+    """
+    zero, minus_zero = d.type(0.0), d.type(-0.0)
+    signs = np.signbit([float(ufunc(zero, minus_zero)), float(ufunc(minus_zero, zero))])
+    return None if signs[0] == signs[1] else int(signs[0])
+
+
+def extremum(ufunc: np.ufunc, name: str, usual_zero: float) -> Callable[[Any, Any], Any]:
     """Return `np.maximum` or `np.minimum`, whose op prefers `usual_zero` to the other zero."""
 
-    def choose(x: Any, y: Any) -> Any:
-        result = op(name, x, y)
-        # NumPy takes zeros of both signs as a tie, which goes to the second but for float16.
-        winner = x if x._element is scalars.f16 else y
-        for known, operand in ((literal_of(x), x), (literal_of(y), y)):
-            if known is None:
-                continue
-            is_usual = math.copysign(1, float(known)) == math.copysign(1, usual_zero)
-            if float(known) != 0 or is_usual == (operand is winner):
-                return result
-        return select(x == y, winner, result)
+    def choose(*operands: Any) -> Any:
+        result = op(name, *operands)
+        winner = _tie_winner(ufunc, result.dtype)
+        for position, known in enumerate(map(literal_of, operands)):
+            if known is not None:
+                is_usual = math.copysign(1, float(known)) == math.copysign(1, usual_zero)
+                if float(known) != 0 or is_usual == (position == winner):
+                    return result
+        if winner is None:
+            return result
+        return select(np.equal(*operands), operands[winner], result)
 
     return choose
 
@@ -142,5 +153,5 @@ def nextafter(x: Any, toward: Any) -> Any:
     step = reinterpret(select((x < toward) == (x > 0), bits + 1, bits - 1), x._element)
     least = reinterpret(full_like(bits, 1), x._element)
     moved = select(x == 0, np.copysign(least, toward), step)
-    tie = x if x._element is scalars.f16 else toward
+    tie = toward if _tie_winner(np.nextafter, x.dtype) else x
     return select(np.isnan(x) | np.isnan(toward), math.nan, select(x == toward, tie, moved))

@@ -1,5 +1,6 @@
 """From MLIR types to value types, and the casters that type upstream's values in a Context."""
 
+import contextlib
 from typing import Any
 
 from mlir import ir
@@ -109,7 +110,8 @@ def _cast(plain: AnyValue) -> Any:
         return plain
     element = getattr(value_type, "element", value_type)
     if scalars.kind_of(element) in "?b" and (sign := _recorded_sign(plain)):
-        value_type = read_type(mlir_type, sign)
+        with contextlib.suppress(DTypeError):  # Compiling reports an attribute that does not fit.
+            value_type = read_type(mlir_type, sign)
     builder = active.builder
     if builder is None or builder.context is not context or not isinstance(plain, ir.OpResult):
         return value_type._wrap(plain, UPSTREAM)

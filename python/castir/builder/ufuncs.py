@@ -98,8 +98,8 @@ _ROWS: dict[str, dict[str, Recipe]] = {
     "logical_or": _logical(np.bitwise_or),
     "logical_xor": _logical(np.bitwise_xor),
     "logical_not": _logical(np.invert),
-    "maximum": _extremum("max", floats.extremum("arith.maximumf", 0.0)),
-    "minimum": _extremum("min", floats.extremum("arith.minimumf", -0.0)),
+    "maximum": _extremum("max", floats.extremum(np.maximum, "arith.maximumf", 0.0)),
+    "minimum": _extremum("min", floats.extremum(np.minimum, "arith.minimumf", -0.0)),
     "fmax": _extremum("max", Op("arith.maxnumf")),
     "fmin": _extremum("min", Op("arith.minnumf")),
     # Floats
