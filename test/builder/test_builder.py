@@ -1,6 +1,7 @@
 import gc
 import inspect
 import threading
+import weakref
 from typing import Literal
 
 import ml_dtypes
@@ -218,6 +219,15 @@ def test_an_op_outlives_its_module(run_python):
         gc.collect()
         assert context() is None
     """)
+
+
+def test_a_module_needs_no_collector_to_be_freed():
+    gc.disable()
+    try:
+        context = weakref.ref(ct.func(lambda x: x + 1 if x > 0 else x).build(1.0).context)
+        assert context() is None
+    finally:
+        gc.enable()
 
 
 def test_function_mistakes(raises_at):

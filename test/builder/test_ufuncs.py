@@ -182,6 +182,10 @@ def test_other_functions(assert_same):
         assert_same(got, want)
 
 
+def test_item_is_weak(agrees):
+    agrees(ct.jit(lambda x, y: (x.item() * y, x.item())), np.float32(0.1), np.float16(3))
+
+
 def test_erf_against_scipy():
     special = pytest.importorskip("scipy.special")
     x = np.linspace(-4, 4, 101)

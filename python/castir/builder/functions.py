@@ -64,7 +64,8 @@ class Function:
         self.parameters = tuple(parameters)
         self.results = None if results is None else tuple(results)
         self.on_end: dict[Callable[[ir.Operation], None], None] = {}  # Checks of the whole body.
-        self._builder = builder
+        # Not the Builder: a cycle would leave the context, of megabytes, to the garbage collector.
+        self._module = builder.module
         self._names = parameter_names
         self._types = [value_type._mlir_type(builder.context) for value_type in parameters]
         attributes = {"sym_name": ir.StringAttr.get(name)}
@@ -84,12 +85,15 @@ class Function:
         self._describe("arg_attrs", described)
         self._set_results(self.results or ())
 
+    def _is_open(self) -> bool:
+        return active.builder is not None and active.builder.module is self._module
+
     def _describe(self, name: str, described: Sequence[dict[str, ir.Attribute]]) -> None:
         if any(described):
             self.op.attributes[name] = ir.ArrayAttr.get([ir.DictAttr.get(d) for d in described])
 
     def _set_results(self, results: Sequence[Any]) -> None:
-        types = [value_type._mlir_type(self._builder.context) for value_type in results]
+        types = [value_type._mlir_type(self._module.context) for value_type in results]
         signature = ir.FunctionType.get(self._types, types)
         self.op.attributes["function_type"] = ir.TypeAttr.get(signature)
         self._describe("res_attrs", [_signature_attributes(value_type) for value_type in results])
@@ -97,13 +101,13 @@ class Function:
     def __enter__(self) -> tuple[Any, ...]:
         """Open the body, and return the arguments."""
         body, location = self.op.regions[0], self.op.location
-        if active.builder is not self._builder or len(body.blocks):
+        if not self._is_open() or len(body.blocks):
             raise BuildError(f"the body of {self.name!r} is built once, while its Builder is open")
         locations = [ir.Location.name(name, location) for name in self._names]
         block = body.blocks.append(
             *self._types, arg_locs=locations or [location] * len(self._types)
         )
-        self._scope = Scope(block, self._builder.context).__enter__()
+        self._scope = Scope(block, self._module.context).__enter__()
         self._outer, active.function = active.function, self
         return tuple(self._scope.wrap(self.parameters, block.arguments))
 
@@ -122,7 +126,7 @@ class Function:
             self._scope.__exit__(None, None, None)
             del self._scope, self._outer
             if not is_built:
-                self._builder._discard(self)
+                active.builder._discard(self)
 
     def _end_without_ret(self) -> None:
         block = self._scope.block
@@ -170,7 +174,7 @@ class Function:
     def __call__(self, *arguments: Any) -> Any:
         """Insert a call, and return its result: None, a value, or a tuple of several."""
         scope = current_scope()
-        if active.builder is not self._builder:
+        if not self._is_open():
             raise BuildError(f"the function {self.name!r} belongs to another Builder")
         if self.results is None:
             raise BuildError(

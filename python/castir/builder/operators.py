@@ -119,6 +119,14 @@ def _round(self: Any, ndigits: None = None) -> Any:
     return to_python_int(np.rint(self) if scalars.kind_of(self._element) == "f" else self)
 
 
+def _item(self: Any) -> Any:
+    """Return a scalar as the value that stands for Python's own number."""
+    if self.ndim:
+        raise ValueError("item() takes a scalar or a 0-d array; index one element")
+    number = self if isinstance(self, Scalar) else self[()]
+    return casts.cast(number, scalars.scalar_class(type(number.dtype.type(0).item())))
+
+
 def to_python_int(value: Any) -> Any:
     """Return `int(value)`: an index, or an error in the compiled code if there is none."""
     if scalars.kind_of(value._element) == "f":
@@ -146,6 +154,7 @@ def _install() -> None:
         "__rpow__": lambda x, y: _pow(y, x),
         "__round__": _round,
         "view": _view,
+        "item": _item,
         "conjugate": unary(np.conjugate, is_operator=True),
         "conj": unary(np.conjugate, is_operator=True),
         "__array_function__": _array_function,
