@@ -8,7 +8,9 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: install demo test lint bench sweep wheel check-install clean
 
+# Bytecode is written here, as pip does for a wheel, in case Python is set not to write it.
 install: $(VENV)/castir.stamp
+	@$(BIN)/python -m compileall -q python
 
 demo: install
 	$(BIN)/python examples/demo.py

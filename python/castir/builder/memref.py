@@ -1,6 +1,5 @@
 """`MemRef`: an array in memory, with loads, stores and views."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -203,6 +202,8 @@ def alloc(shape: Any, dtype: Any) -> Any:
 
 def constant_memref(array: Any) -> Any:
     """Return a read-only MemRef of a copy of `array`, which the module holds as a global."""
+    import hashlib  # It takes a tenth of castir's start-up.
+
     scope = current_scope()
     array = np.asarray(array, order="C")
     shaped = Shaped(MemRef, element_of(array), array.shape)
