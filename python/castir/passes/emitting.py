@@ -5,16 +5,19 @@ size may be a Python int and a condition a Python bool: what is known folds, and
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from mlir import ir
 
 from castir._native.transforms import clone_ops
 from castir.casters.slots import AnyValue, plain_result
 from castir.passes.reading import (
+    DYNAMIC,
     PREDICATES,
+    STRIDED_LISTS,
     Dim,
     Size,
     arguments,
@@ -238,15 +241,67 @@ def shape_of(array: AnyValue) -> list[Size]:
     return [size_of(array, axis) for axis in range(shaped_type(array).rank)]
 
 
-def strides_and_offset(array: AnyValue) -> list[Size]:
-    """Return the stride of each axis of a memref, and last its offset."""
-    of_type = shaped_type(array)
+class Layout(NamedTuple):
+    """Where the elements of a memref lie, counted in elements from the start of `base`."""
+
+    base: AnyValue
+    offset: AnyValue
+    sizes: list[AnyValue]
+    strides: list[AnyValue]
+
+
+def layout_of(memref: AnyValue) -> Layout:
+    """Insert the op that reads the layout of a ranked memref."""
+    of_type = shaped_type(memref)
     base = ir.MemRefType.get([], of_type.element_type, memory_space=of_type.memory_space)
     types = [base, *[ir.IndexType.get()] * (1 + 2 * of_type.rank)]
-    _, offset, *sizes_and_strides = results(
-        create("memref.extract_strided_metadata", types, [array])
+    start, offset, *rest = results(create("memref.extract_strided_metadata", types, [memref]))
+    return Layout(start, offset, rest[: of_type.rank], rest[of_type.rank :])
+
+
+def strides_and_offset(array: AnyValue) -> list[Size]:
+    """Return the stride of each axis of a memref, and last its offset."""
+    layout = layout_of(array)
+    return [*layout.strides, layout.offset]
+
+
+def declared(static: Sequence[int], sizes: Sequence[Size]) -> list[Size]:
+    """Return `sizes` as a type has them: its own number, or a value for each `?`."""
+    return [materialize(x) if n == DYNAMIC else n for n, x in zip(static, sizes, strict=True)]
+
+
+def split_static(sizes: Sequence[Size]) -> tuple[list[int], list[AnyValue]]:
+    """Return `sizes` as ops hold them: a list with DYNAMIC for each value, and those values."""
+    static = [size if isinstance(size, int) else DYNAMIC for size in sizes]
+    return static, [size for size in sizes if not isinstance(size, int)]
+
+
+def strided_op(
+    name: str,
+    types: Sequence[ir.Type],
+    arrays: Sequence[AnyValue],
+    offsets: Sequence[Size],
+    sizes: Sequence[Size],
+    strides: Sequence[Size],
+) -> ir.Operation:
+    """Insert a subview, a `reinterpret_cast` or one of the ops on slices of tensors."""
+    static, dynamic = zip(*map(split_static, (offsets, sizes, strides)), strict=True)
+    attributes: dict[str, Any] = dict(
+        zip(STRIDED_LISTS, map(ir.DenseI64ArrayAttr.get, static), strict=True),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([*[1] * len(arrays), *map(len, dynamic)]),
     )
-    return [*sizes_and_strides[of_type.rank :], offset]
+    return create(name, types, [*arrays, *itertools.chain(*dynamic)], **attributes)
+
+
+def reinterpret(
+    of_type: Any, memref: AnyValue, offset: Size, sizes: Sequence[Size], strides: Sequence[Size]
+) -> AnyValue:
+    """Return a view of the buffer of `memref`. What `of_type` states goes before the numbers."""
+    static_strides, static_offset = of_type.get_strides_and_offset()
+    lists = map(
+        declared, ([static_offset], of_type.shape, static_strides), ([offset], sizes, strides)
+    )
+    return results(strided_op("memref.reinterpret_cast", [of_type], [memref], *lists))[0]
 
 
 def store(value: AnyValue, *place: Size) -> None:

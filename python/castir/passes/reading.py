@@ -23,10 +23,12 @@ PREDICATES = {
     ),
 }
 
+STRIDED_LISTS = ("static_offsets", "static_sizes", "static_strides")
+
 _MAX_TRACE = 16  # Keeps the time for a long chain of ops linear.
 _ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "tensor.empty", "tensor.generate"})
 _SAME_SHAPE = frozenset({"memref.cast", "tensor.cast", "bufferization.to_tensor"})
-_SLICES = frozenset({"memref.subview", "tensor.extract_slice"})
+_SLICES = frozenset({"memref.subview", "memref.reinterpret_cast", "tensor.extract_slice"})
 
 
 class Dim(NamedTuple):
@@ -126,21 +128,31 @@ def mixed(static: Any, dynamic: list[AnyValue]) -> list[Size]:
     return [folded(next(remaining)) if size == DYNAMIC else size for size in static]
 
 
+def strided_lists(op: ir.Operation) -> list[list[Size]]:
+    """Return the offsets, the sizes and the strides of a slicing op or a `reinterpret_cast`."""
+    groups = zip(STRIDED_LISTS, operand_groups(op)[-3:], strict=True)
+    return [mixed(attribute(op, name), group) for name, group in groups]
+
+
 def slices(op: ir.Operation) -> list[Slice]:
     """Return what a subview, `extract_slice` or `insert_slice` takes of each axis."""
-    names = ("static_offsets", "static_sizes", "static_strides")
-    groups = zip(names, operand_groups(op)[-3:], strict=True)
-    return list(map(Slice, *(mixed(attribute(op, name), group) for name, group in groups)))
+    return list(map(Slice, *strided_lists(op)))
+
+
+def kept_axes(op: ir.Operation, part: AnyValue) -> list[int]:
+    """Return the axes of the slice `op` that `part` has, whose type may leave out unit axes."""
+    shape = static_shape(part)
+    kept: list[int] = []
+    for axis, size in enumerate(attribute(op, "static_sizes")):
+        if len(kept) < len(shape) and shape[len(kept)] == size:
+            kept.append(axis)
+    return kept
 
 
 def kept_sizes(op: ir.Operation, part: AnyValue) -> list[Size]:
-    """Return the sizes that the slice `op` gives `part`, whose type may leave out unit axes."""
-    static, shape = list(attribute(op, "static_sizes")), static_shape(part)
-    kept: list[Size] = []
-    for declared, taken in zip(static, slices(op), strict=True):
-        if len(kept) < len(shape) and shape[len(kept)] == declared:
-            kept.append(taken.size)
-    return kept
+    """Return the sizes that the slice `op` gives `part`."""
+    sizes = strided_lists(op)[1]
+    return [sizes[axis] for axis in kept_axes(op, part)]
 
 
 def reassociation(op: ir.Operation) -> list[list[int]]:

@@ -1,15 +1,11 @@
 """Bufferization, and the lowerings that upstream has unsafe or only with a library."""
 
-import functools
-import itertools
-from typing import Any
-
 from mlir import ir
 
 from castir._native.rewrite import find_ops, types_in
 from castir._native.transforms import op_names
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, create, emit, loop, multiply, replace, size_of
+from castir.passes.emitting import before, create, emit, loop, size_of
 from castir.passes.execution.survey import (
     function_type,
     has_body,
@@ -18,9 +14,9 @@ from castir.passes.execution.survey import (
     scalar_size,
     where,
 )
+from castir.passes.execution.views import lower_expansions
 from castir.passes.failures import PassError
 from castir.passes.manager import Runner, plan, register_pass
-from castir.passes.reading import Size, mixed, reassociation, results
 
 _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
@@ -76,9 +72,7 @@ def legalize(module: ir.Operation) -> None:
     for copy in find_ops(module, ["memref.copy"]):
         with before(copy):
             _lower_copy(copy)
-    for expansion in find_ops(module, ["memref.expand_shape"]):
-        with before(expansion):
-            _lower_expansion(expansion)
+    lower_expansions(module)
     if _has_type(module, "vector<"):
         for load in find_ops(module, ["memref.load"]):
             _align_to_lanes(load, load.result)
@@ -122,38 +116,6 @@ def _lower_copy(copy: ir.Operation) -> None:
 
     copy_part()
     copy.erase()
-
-
-def _lower_expansion(op: ir.Operation) -> None:
-    """Use the op's own sizes where a group has two dynamic ones, on which upstream aborts."""
-    source, *dynamic = op.operands
-    kind, groups = ir.MemRefType(op.result.type), reassociation(op)
-    if all(sum(kind.shape[axis] < 0 for axis in group) < 2 for group in groups):
-        return
-    sizes = mixed(op.attributes["static_output_shape"], dynamic)
-    base_type = ir.MemRefType.get([], kind.element_type, memory_space=kind.memory_space)
-    types = [base_type, *[ir.IndexType.get()] * (1 + 2 * len(groups))]
-    base, offset, *metadata = results(create("memref.extract_strided_metadata", types, [source]))
-    strides: list[Size] = []
-    for group, stride in zip(groups, metadata[len(groups) :], strict=True):
-        strides += (functools.reduce(multiply, sizes[a + 1 : group[-1] + 1], stride) for a in group)
-    static_strides, static_offset = kind.get_strides_and_offset()
-    parts: dict[str, tuple[list[int], list[Size]]] = {
-        "static_offsets": ([static_offset], [offset]),
-        "static_sizes": (kind.shape, sizes),
-        "static_strides": (static_strides, strides),
-    }
-    mark = ir.ShapedType.get_dynamic_size()
-    operands = [
-        [value for static, value in zip(*part, strict=True) if static == mark]
-        for part in parts.values()
-    ]
-    attributes: dict[str, Any] = {
-        key: ir.DenseI64ArrayAttr.get(part[0]) for key, part in parts.items()
-    }
-    attributes["operandSegmentSizes"] = ir.DenseI32ArrayAttr.get([1, *map(len, operands)])
-    flat = itertools.chain(*operands)
-    replace(op, [emit("memref.reinterpret_cast", kind, base, *flat, **attributes)])
 
 
 def _align_to_lanes(access: ir.Operation, value: AnyValue) -> None:

@@ -11,6 +11,7 @@ from mlir import ir
 
 from castir._native import rewrite as native
 from castir.casters.slots import AnyValue
+from castir.passes.emitting import add
 from castir.passes.raw_ops import copy_op, emit, index_constant
 
 UNCHECKED = {"castir.unchecked": "unit"}  # For an access that is in range by construction.
@@ -84,6 +85,13 @@ def read_run(
     if along is None:
         one = emit("tensor.extract", element, tensor, *position, **UNCHECKED)
         return emit("vector.broadcast", vector, one)
+    if str(element) == "f80":  # Its arrays have gaps that its vectors lack.
+        places = (
+            [*position[:along], add(position[along], n), *position[along + 1 :]]
+            for n in range(count)
+        )
+        lanes = (emit("tensor.extract", element, tensor, *at, **UNCHECKED) for at in places)
+        return emit("vector.from_elements", vector, *lanes)
     return emit(
         "vector.transfer_read",
         vector,

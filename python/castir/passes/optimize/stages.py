@@ -7,6 +7,7 @@ from castir._native.transforms import expand_through_reshapes, op_names
 from castir.passes.checks.division import expand_affine_apply, guard_division
 from castir.passes.checks.hoisting import hoist_checks
 from castir.passes.checks.insertion import insert_checks
+from castir.passes.execution.views import clarify_slices
 from castir.passes.manager import Runner, plan, register_pass
 from castir.passes.optimize.elementary import expand_elementary
 from castir.passes.optimize.fastmath import allow_fast_math as allow_fast_math
@@ -41,6 +42,7 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
     if names & {"affine.linearize_index", "affine.delinearize_index"}:
         _run(module, "affine-expand-index-ops")
     guard_division(module)
+    clarify_slices(module)
     if optimize and has_tensors and _generalize(module):
         _optimize_tensors(module)
         restore_branches(module)  # Folding has made selects again.
