@@ -1,6 +1,6 @@
 #include "Attributes.h"
-#include "AttributesApi.h"
 #include "Dialect.h"
+#include "DialectApi.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"

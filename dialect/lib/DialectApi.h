@@ -20,4 +20,8 @@ MlirType castirBlockTypeGetScaleType(MlirType type);
 
 MlirTypeID castirFloat8E5M3FNUTypeGetTypeID();
 MlirType castirFloat8E5M3FNUTypeGet(MlirContext context);
+
+MlirTypeID castirRoundingAttrGetTypeID();
+MlirAttribute castirRoundingAttrGet(MlirContext context, uint32_t mode);
+uint32_t castirRoundingAttrGetValue(MlirAttribute attribute);
 }

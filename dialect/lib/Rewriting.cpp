@@ -4,56 +4,10 @@
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
-
-template <typename Visit> static void forEachType(Operation *op, Visit visit) {
-  llvm::for_each(op->getOperandTypes(), visit);
-  llvm::for_each(op->getResultTypes(), visit);
-  for (Region &region : op->getRegions())
-    for (Block &block : region)
-      llvm::for_each(block.getArgumentTypes(), visit);
-  // Reading an op's attributes builds a dictionary, and only declarations keep their type there.
-  if (op->getNumOperands() == 0 && op->getNumResults() == 0)
-    for (NamedAttribute attribute : op->getAttrs())
-      if (auto type = dyn_cast<TypeAttr>(attribute.getValue()))
-        visit(type.getValue());
-}
-
-std::vector<MlirType> castir::typesIn(MlirOperation root) {
-  DenseSet<Type> seen;
-  std::vector<MlirType> types;
-  unwrap(root)->walk([&](Operation *op) {
-    forEachType(op, [&](Type type) {
-      if (seen.insert(type).second)
-        types.push_back(wrap(type));
-    });
-  });
-  return types;
-}
-
-std::vector<MlirOperation> castir::findOps(MlirOperation root, const std::vector<std::string> &names,
-                                           const std::vector<MlirType> &types) {
-  DenseSet<Type> wanted;
-  for (MlirType type : types)
-    wanted.insert(unwrap(type));
-  DenseMap<OperationName, bool> named;
-  std::vector<MlirOperation> found;
-  unwrap(root)->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    auto [entry, isNew] = named.try_emplace(op->getName());
-    if (isNew)
-      entry->second = llvm::any_of(names, [&](StringRef name) {
-        StringRef own = op->getName().getStringRef();
-        return name.consume_back("*") ? own.starts_with(name) : own == name;
-      });
-    bool matches = entry->second;
-    if (!matches && !wanted.empty())
-      forEachType(op, [&](Type type) { matches |= wanted.contains(type); });
-    if (matches)
-      found.push_back(wrap(op));
-  });
-  return found;
-}
 
 void castir::retype(const std::vector<MlirOperation> &ops,
                     const std::vector<std::pair<MlirType, MlirType>> &changes) {
@@ -152,4 +106,28 @@ bool castir::linalgToLoops(MlirOperation handle) {
     return false;
   op->erase();
   return true;
+}
+
+std::vector<MlirValue> castir::cloneOps(const std::vector<MlirOperation> &ops,
+                                        const std::vector<std::pair<MlirValue, MlirValue>> &mapping,
+                                        MlirBlock block, MlirOperation before,
+                                        std::vector<MlirValue> wanted) {
+  IRMapping copies;
+  for (auto [from, to] : mapping)
+    copies.map(unwrap(from), unwrap(to));
+  Block::iterator place = before.ptr ? unwrap(before)->getIterator() : unwrap(block)->end();
+  for (MlirOperation op : ops)
+    unwrap(block)->getOperations().insert(place, unwrap(op)->clone(copies));
+  for (MlirValue &value : wanted)
+    value = wrap(copies.lookupOrDefault(unwrap(value)));
+  return wanted;
+}
+
+void castir::expandThroughReshapes(
+    MlirOperation root, const std::function<bool(MlirOperation, MlirOperation)> &allows) {
+  RewritePatternSet patterns(unwrap(root)->getContext());
+  linalg::populateFoldReshapeOpsByExpansionPatterns(patterns, [&](OpOperand *use) {
+    return allows(wrap(use->get().getDefiningOp()), wrap(use->getOwner()));
+  });
+  (void)applyPatternsGreedily(unwrap(root), std::move(patterns));
 }

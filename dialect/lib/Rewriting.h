@@ -1,22 +1,13 @@
-// What Python passes need and the bindings lack: fast queries, and changes of type in place.
+// The changes to IR that Python passes need and the bindings lack.
 #pragma once
 
 #include "mlir-c/IR.h"
 
-#include <string>
+#include <functional>
 #include <utility>
 #include <vector>
 
 namespace castir {
-// An op "has" the types of its operands, results, block arguments and type attributes.
-
-// The distinct types that `root` and the ops in it have.
-std::vector<MlirType> typesIn(MlirOperation root);
-
-// The ops, in pre-order, that bear one of `names` ("dialect.*" is any) or have one of `types`.
-std::vector<MlirOperation> findOps(MlirOperation root, const std::vector<std::string> &names,
-                                   const std::vector<MlirType> &types);
-
 // Changes the results, block arguments and type attributes of `ops` from each first type to its
 // second.
 void retype(const std::vector<MlirOperation> &ops,
@@ -32,4 +23,16 @@ MlirAttribute reinterpret(MlirAttribute attribute, MlirType type);
 // Upstream's rewrites of one linalg op, which erase it. They tell whether they applied.
 bool generalize(MlirOperation op);
 bool linalgToLoops(MlirOperation op);
+
+// Copies `ops` into `block` ahead of `before` (null: at its end), reading each second value of
+// `mapping` for its first. Returns the values that stand for `wanted` in the copy.
+std::vector<MlirValue> cloneOps(const std::vector<MlirOperation> &ops,
+                                const std::vector<std::pair<MlirValue, MlirValue>> &mapping,
+                                MlirBlock block, MlirOperation before,
+                                std::vector<MlirValue> wanted);
+
+// Moves reshapes past the linalg ops beside them, by giving those more loops. `allows` is asked
+// about each pair of a producer and its consumer.
+void expandThroughReshapes(MlirOperation root,
+                           const std::function<bool(MlirOperation, MlirOperation)> &allows);
 } // namespace castir

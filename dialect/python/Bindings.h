@@ -3,14 +3,16 @@
 
 #include "mlir/Bindings/Python/NanobindAdaptors.h"
 
+#include <vector>
+
 namespace castir {
 void bindConstants(nanobind::module_ m);
 void bindDialect(nanobind::module_ m);
 void bindEngine(nanobind::module_ m);
 void bindExtensible(nanobind::module_ m);
+void bindQueries(nanobind::module_ m);
 void bindRewrite(nanobind::module_ m);
 void bindTooling(nanobind::module_ m);
-void bindTransforms(nanobind::module_ m);
 void bindValues(nanobind::module_ m);
 
 // The adaptors run casters where an exception aborts, and a user's caster may raise. These return
@@ -24,5 +26,14 @@ inline nanobind::object uncast(MlirType type) {
 }
 inline nanobind::object uncast(MlirAttribute attribute) {
   return uncast("Attribute", mlirPythonAttributeToCapsule(attribute));
+}
+inline nanobind::object uncast(MlirValue value) {
+  return uncast("Value", mlirPythonValueToCapsule(value));
+}
+template <typename Handle> nanobind::list uncast(const std::vector<Handle> &handles) {
+  nanobind::list items;
+  for (Handle handle : handles)
+    items.append(uncast(handle));
+  return items;
 }
 } // namespace castir

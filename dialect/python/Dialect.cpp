@@ -39,4 +39,9 @@ void castir::bindDialect(nb::module_ m) {
 
   m.def("f8e5m3fnu_typeid", castirFloat8E5M3FNUTypeGetTypeID);
   m.def("f8e5m3fnu_get", [](MlirContext c) { return uncast(castirFloat8E5M3FNUTypeGet(c)); });
+
+  m.def("rounding_typeid", castirRoundingAttrGetTypeID);
+  m.def("rounding_get",
+        [](MlirContext c, uint32_t mode) { return uncast(castirRoundingAttrGet(c, mode)); });
+  m.def("rounding_value", castirRoundingAttrGetValue);
 }

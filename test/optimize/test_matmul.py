@@ -8,7 +8,7 @@ import pytest
 
 import castir as ct
 from castir.passes.optimize.host import PROCESSORS
-from castir.passes.optimize.stages import lower_loops
+from castir.passes.stages import lower_loops
 
 SIZES = [
     (1, 1, 1),

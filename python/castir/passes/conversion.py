@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from mlir import ir
 
-from castir._native import rewrite as native
+from castir._native import queries, rewrite
 from castir.bridge import to_attr
 from castir.bridge.types import make_type
 from castir.builder.scope import Scope, current_scope
@@ -111,7 +111,7 @@ class TypeConversion:
 
     def changes(self, module: ir.Operation) -> dict[ir.Type, ir.Type]:
         """Return the types in `module` that change, and what each becomes."""
-        pairs = ((old, self.convert(old)) for old in native.types_in(module))
+        pairs = ((old, self.convert(old)) for old in queries.types_in(module))
         return {old: new for old, new in pairs if old != new}
 
     @entry_point
@@ -121,7 +121,7 @@ class TypeConversion:
         with root.context, root.location:
             changes = self.changes(root)
             own_ops = [name for name in self._patterns if not is_builtin(name)]
-            if not changes and not (own_ops and native.find_ops(root, own_ops)):
+            if not changes and not (own_ops and queries.find_ops(root, own_ops)):
                 return
             for old, new in changes.items():
                 if self.convert(new) != new:
@@ -132,23 +132,23 @@ class TypeConversion:
     def _convert_module(
         self, root: ir.Operation, own_ops: list[str], changes: dict[ir.Type, ir.Type]
     ) -> None:
-        for op in native.find_ops(root, ["linalg.*"]):
+        for op in queries.find_ops(root, ["linalg.*"]):
             if needs_generic_form(op) and any(v.type in changes for v in op.operands):
-                native.generalize(op)
+                rewrite.generalize(op)
 
         # Users go first, so that a pattern can still look at the ops that define its operands.
-        pending, declined = native.find_ops(root, own_ops, [*changes]), []
+        pending, declined = queries.find_ops(root, own_ops, [*changes]), []
         for _ in range(MAX_ROUNDS):
             declined += [op for op in reversed(pending) if not self._rewrite(op, changes)]
             left = {*filter(is_live, declined)}  # An op's hash changes with its operands.
             changes = self.changes(root)
-            pending = [op for op in native.find_ops(root, own_ops) if op not in left]
+            pending = [op for op in queries.find_ops(root, own_ops) if op not in left]
             if not pending:
                 break
         else:
             raise PassError(f"the patterns keep making new {pending[0].name} ops", at=pending[0])
 
-        remaining = native.find_ops(root, own_ops, [*changes])
+        remaining = queries.find_ops(root, own_ops, [*changes])
         carriers = [op for op in remaining if carries_values(op.name)]
         others = (op for op in remaining if not carries_values(op.name))
         # A pattern's own arithmetic on an old type is taken as meant.
@@ -156,8 +156,8 @@ class TypeConversion:
         for op in carriers:
             if op.name in CONSTANTS:
                 self._convert_constant(op, changes)
-        native.retype(carriers, [*changes.items()])
-        native.remove_idle_casts(root)
+        rewrite.retype(carriers, [*changes.items()])
+        rewrite.remove_idle_casts(root)
 
     def _rewrite(self, op: ir.Operation, changes: dict[ir.Type, ir.Type]) -> bool:
         """Apply the pattern of `op`, and tell whether the op is dealt with."""
@@ -204,7 +204,7 @@ class TypeConversion:
 
     def _convert_constant(self, op: Any, changes: dict[ir.Type, ir.Type]) -> None:
         name = CONSTANTS[op.name]
-        old = native.attribute(op, name)
+        old = queries.attribute(op, name)
         if old is None or old == ir.UnitAttr.get():
             return
         new_type: Any = changes[op.result.type if op.results else op.attributes["type"].value]
@@ -212,10 +212,10 @@ class TypeConversion:
             new_type = ir.RankedTensorType.get(new_type.shape, new_type.element_type)
         new = self._constant and self._constant(old.maybe_downcast(), new_type)
         if new is None:
-            new = native.reinterpret(old, new_type)
+            new = rewrite.reinterpret(old, new_type)
         elif not isinstance(new, ir.Attribute):
             new = to_attr(new, element_of(new_type))
-            new = new if new.type == new_type else native.reinterpret(new, new_type)
+            new = new if new.type == new_type else rewrite.reinterpret(new, new_type)
         if new is None:
             way_out = "say what it becomes with the conversion's .constant"
             raise PassError(f"cannot keep this constant's bits as {new_type}; {way_out}", at=op)
@@ -246,7 +246,7 @@ def _refuse(ops: list[ir.Operation], changes: Iterable[ir.Type]) -> None:
     if not ops:
         return
     first, *others = ops
-    types = [t for t in native.types_in(first) if t in changes]
+    types = [t for t in queries.types_in(first) if t in changes]
     message = f"no pattern converts {first.name}" + (f", which uses {types[0]}" if types else "")
     message += "".join(f"\n  nor {_describe(op)}" for op in others[:MAX_LISTED])
     if len(others) > MAX_LISTED:

@@ -4,16 +4,17 @@ from functools import partial
 
 from mlir import ir
 
-from castir._native.transforms import op_names
+from castir._native.queries import op_names
 from castir.passes.execution.decompose import decompose
 from castir.passes.execution.faults import lower_faults
 from castir.passes.execution.legalize import bufferize, check_lowered, legalize
 from castir.passes.execution.maths import lower_maths
 from castir.passes.execution.memory import manage_memory
-from castir.passes.manager import Pass, Runner, plan, register_pass
+from castir.passes.manager import Pass, register_pass, run_unverified
 from castir.passes.numerics import lower_numerics
-from castir.passes.optimize.stages import allow_fast_math, lower_loops, prepare
+from castir.passes.optimize.fastmath import allow_fast_math
 from castir.passes.registry import lower_dialects
+from castir.passes.stages import lower_loops, prepare
 from castir.passes.storage import lower_storage
 
 # Each row: the prefixes of the ops that need the passes, and the passes. A pass costs a good part
@@ -44,7 +45,7 @@ _TO_LLVM = (
 def _run_needed(module: ir.Operation, table: tuple[tuple[tuple[str, ...], str], ...]) -> None:
     names = op_names(module)
     passes = [text for needs, text in table if any(name.startswith(needs) for name in names)]
-    Runner(verify=False).run(module, plan(passes, module.name))
+    run_unverified(module, *passes)
 
 
 @register_pass("castir-lower-to-loops")

@@ -82,6 +82,11 @@ def run_passes(
     return module
 
 
+def run_unverified(op: ir.Operation, *passes: Pass) -> None:
+    """Run `passes` as part of another pass, whose own runner verifies and reports."""
+    Runner(verify=False).run(op, plan(passes, op.name))
+
+
 def verify_ir(op: ir.Operation, message: str) -> None:
     """Raise a PassError that starts with `message` unless `op` verifies."""
     try:

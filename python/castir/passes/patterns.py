@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, get_args, get_origin, overload
 from mlir import ir
 
 from castir._native import tooling
-from castir._native.rewrite import find_ops
+from castir._native.queries import find_ops
 from castir._native.values import is_visible
 from castir.builder.scope import Scope
 from castir.casters.handles import is_live, live_operation

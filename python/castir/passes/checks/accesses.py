@@ -6,31 +6,29 @@ from collections.abc import Sequence
 import numpy as np
 from mlir import ir
 
-from castir._native.transforms import operands
+from castir._native.queries import operands
 from castir.casters.slots import AnyValue
-from castir.passes.checks.rules import axis_of, checks, name_of, require
-from castir.passes.emitting import (
+from castir.passes.checks.rules import axis_of, checks, name_of
+from castir.passes.plain.arithmetic import (
     Condition,
     add,
     all_of,
     any_of,
     binary,
     compare,
-    dialect_of,
-    emit,
-    integer_type,
     is_number,
-    materialize,
     minimum,
     multiply,
     resize,
-    shape_of,
-    size_of,
     subtract,
 )
-from castir.passes.reading import (
+from castir.passes.plain.arrays import rank_of, shape_of, size_of
+from castir.passes.plain.control import require
+from castir.passes.plain.emitting import emit, integer_type, materialize
+from castir.passes.plain.reading import (
     Size,
     attribute,
+    dialect_of,
     folded,
     is_row_major,
     kept_sizes,
@@ -79,13 +77,6 @@ def _dim(op: ir.Operation) -> None:
     array, axis = operands(op)
     message = f"axis out of range for {name_of(array)}"
     require(compare("ult", folded(axis), rank_of(array)), IndexError, message)
-
-
-def rank_of(array: AnyValue) -> Size:
-    """Return the rank of an array, which may be unranked."""
-    if shaped_type(array).has_rank:
-        return int(shaped_type(array).rank)
-    return emit(f"{dialect_of(array)}.rank", ir.IndexType.get(), array)
 
 
 @checks(

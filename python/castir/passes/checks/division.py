@@ -4,22 +4,12 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import operands, users
+from castir._native.queries import find_ops, operands, users
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import (
-    all_of,
-    any_of,
-    before,
-    binary,
-    compare,
-    constant,
-    materialize,
-    replace,
-    select,
-)
 from castir.passes.manager import register_pass
-from castir.passes.reading import attribute, folded
+from castir.passes.plain.arithmetic import all_of, any_of, binary, compare, select
+from castir.passes.plain.emitting import before, constant, materialize, replace
+from castir.passes.plain.reading import attribute, folded
 
 _STEMS = ("divs", "divu", "rems", "remu", "ceildivs", "ceildivu", "floordivs")
 # The index dialect's ops become arith's, since their own lowering overflows near INT_MIN.

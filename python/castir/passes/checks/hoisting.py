@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import op_names, operands, ops_in, users
+from castir._native.queries import find_ops, op_names, operands, ops_in, users
 from castir.casters.slots import AnyValue
 from castir.passes.checks.meanings import Meanings, Quotient
 from castir.passes.checks.polynomials import (
@@ -23,22 +22,21 @@ from castir.passes.checks.polynomials import (
     negated,
 )
 from castir.passes.checks.prover import Prover
-from castir.passes.emitting import (
+from castir.passes.manager import register_pass
+from castir.passes.plain.arithmetic import (
     Condition,
     add,
     all_of,
     any_of,
-    before,
-    branch,
     compare,
-    copy_ops,
     floor_divide,
     multiply,
-    read_dim,
     resize,
 )
-from castir.passes.manager import register_pass
-from castir.passes.reading import Dim, Size, results
+from castir.passes.plain.arrays import read_dim
+from castir.passes.plain.control import branch
+from castir.passes.plain.emitting import before, copy_ops
+from castir.passes.plain.reading import Dim, Size, results
 
 _LOOPS = ("scf.for", "scf.while")
 _MAX_COPIED = 3000  # A loop with more ops than this is not copied.

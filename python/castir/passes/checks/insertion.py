@@ -2,15 +2,17 @@
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import operands, ops_in
+from castir._native.queries import find_ops, operands, ops_in
 from castir.dtypes import dtype
 from castir.passes.checks import accesses, shapes  # noqa: F401  They fill RULES.
-from castir.passes.checks.rules import RULES, checks, name_of, require
+from castir.passes.checks.rules import RULES, checks, name_of
 from castir.passes.checks.structured import check_operands
-from castir.passes.emitting import all_of, before, compare, size_of
 from castir.passes.manager import register_pass
-from castir.passes.reading import (
+from castir.passes.plain.arithmetic import all_of, compare
+from castir.passes.plain.arrays import size_of
+from castir.passes.plain.control import require
+from castir.passes.plain.emitting import before
+from castir.passes.plain.reading import (
     Dim,
     arguments,
     attribute,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from castir._native.transforms import defining_op, operands
+from castir._native.queries import defining_op, operands
 from castir.casters.slots import AnyValue
 from castir.passes.checks.polynomials import (
     Claim,
@@ -20,7 +20,7 @@ from castir.passes.checks.polynomials import (
     negated,
     some,
 )
-from castir.passes.reading import (
+from castir.passes.plain.reading import (
     Dim,
     Size,
     arguments,

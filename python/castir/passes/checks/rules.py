@@ -1,14 +1,13 @@
-"""The table of which ops need which checks, and the means to state one."""
+"""The table of which ops need which checks, and the names in their messages."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
 from mlir import ir
 
-from castir._native.transforms import defining_op, operands
+from castir._native.queries import defining_op, operands
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import Condition, create, integer_type, materialize
-from castir.passes.reading import made_by
+from castir.passes.plain.reading import made_by
 
 Rule: TypeAlias = Callable[[ir.Operation], None]
 
@@ -24,14 +23,6 @@ def checks(*names: str) -> Callable[[Rule], Rule]:
         return rule
 
     return register
-
-
-def require(condition: Condition, error: type[Exception], message: str) -> None:
-    """Make the compiled code raise `error` unless `condition` holds."""
-    if condition is not True:
-        holds = materialize(condition, integer_type(1))
-        op = create("cf.assert", (), [holds], msg=ir.StringAttr.get(message))
-        op.attributes["castir.error"] = ir.StringAttr.get(error.__name__)
 
 
 def name_of(value: AnyValue, otherwise: str = "the array") -> str:

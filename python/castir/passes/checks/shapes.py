@@ -4,33 +4,29 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from castir._native.transforms import defining_op, operands
+from castir._native.queries import defining_op, operands
 from castir.casters.slots import AnyValue
 from castir.dtypes import dtype
-from castir.passes.checks.accesses import rank_of
-from castir.passes.checks.rules import axis_of, checks, name_of, require
-from castir.passes.emitting import (
+from castir.passes.checks.rules import axis_of, checks, name_of
+from castir.passes.failures import PassError
+from castir.passes.plain.arithmetic import (
     Condition,
     add,
     all_of,
     any_of,
     compare,
-    dialect_of,
-    emit,
     exact_product,
-    minimum,
     multiply,
     resize,
-    shape_of,
-    size_of,
-    strides_and_offset,
-    subtract,
 )
-from castir.passes.failures import PassError
-from castir.passes.reading import (
+from castir.passes.plain.arrays import layout_of, rank_of, reach, shape_of, size_of
+from castir.passes.plain.control import require
+from castir.passes.plain.emitting import emit
+from castir.passes.plain.reading import (
     DYNAMIC,
     Size,
     attribute,
+    dialect_of,
     folded,
     is_row_major,
     made_by,
@@ -40,6 +36,7 @@ from castir.passes.reading import (
     results,
     shaped_type,
     static_shape,
+    strided_lists,
 )
 
 # The first of the operands that are sizes.
@@ -104,7 +101,7 @@ def _cast(op: ir.Operation) -> None:
         for claimed, known in zip(wanted, _declared_layout(source), strict=True)
     ):
         return
-    shape = shape_of(source)
+    shape, layout = shape_of(source), layout_of(source)
     if is_row_major(result):
         for axis in reversed(range(len(shape) - 1)):
             wanted[axis] = multiply(wanted[axis + 1], shape[axis + 1])
@@ -112,7 +109,7 @@ def _cast(op: ir.Operation) -> None:
     agree = [
         any_of(compare("eq", actual, claimed), compare("eq", size, 1))
         for actual, claimed, size in zip(
-            strides_and_offset(source), wanted, [*shape, 0], strict=True
+            [*layout.strides, layout.offset], wanted, [*shape, 0], strict=True
         )
         if not (isinstance(claimed, int) and claimed == DYNAMIC)
     ]
@@ -156,7 +153,7 @@ def _collapse(op: ir.Operation) -> None:
     (source,) = operands(op)
     if is_row_major(source):
         return
-    shape, strides, static = shape_of(source), strides_and_offset(source), static_shape(source)
+    shape, strides, static = shape_of(source), layout_of(source).strides, static_shape(source)
     agree = []
     for group in reassociation(op):
         axes = [axis for axis in reversed(group) if static[axis] != 1]
@@ -228,9 +225,7 @@ def _view(op: ir.Operation) -> None:
 
 @checks("memref.reinterpret_cast")
 def _reinterpret(op: ir.Operation) -> None:
-    (source,), *groups = operand_groups(op)
-    names = ("static_offsets", "static_sizes", "static_strides")
-    (offset,), shape, strides = map(mixed, (attribute(op, name) for name in names), groups)
+    source, ((offset,), shape, strides) = operands(op)[0], strided_lists(op)
     _require_sizes(shape)
     # Any other source may be the start of a larger buffer, whose end is not known.
     is_whole = made_by(source, "memref.alloc", "memref.alloca", "memref.get_global")
@@ -238,11 +233,8 @@ def _reinterpret(op: ir.Operation) -> None:
         return
     if not shaped_type(source).has_rank or not is_row_major(source):
         return
-    lowest = highest = resize(offset, 192)
-    for size, stride in zip(shape, strides, strict=True):
-        span = multiply(subtract(resize(size, 192), 1), resize(stride, 192))
-        backwards = minimum(span, 0)
-        lowest, highest = add(lowest, backwards), add(highest, subtract(span, backwards))
+    wide = ([resize(number, 192) for number in numbers] for numbers in (shape, strides))
+    lowest, highest = reach(resize(offset, 192), *wide)
     count = exact_product(shape_of(source), 192)
     inside = all_of(compare("sge", lowest, 0), compare("slt", highest, count))
     empty = [compare("eq", size, 0) for size in shape]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from castir._native.transforms import operands
-from castir.passes.checks.rules import name_of, require
-from castir.passes.emitting import (
+from castir._native.queries import operands
+from castir.passes.checks.rules import name_of
+from castir.passes.plain.arithmetic import (
     add,
     all_of,
     any_of,
@@ -15,11 +15,11 @@ from castir.passes.emitting import (
     is_number,
     minimum,
     multiply,
-    read_dim,
-    size_of,
     subtract,
 )
-from castir.passes.reading import Dim, Size, indexing_maps, static_shape, trace_size
+from castir.passes.plain.arrays import read_dim, size_of
+from castir.passes.plain.control import require
+from castir.passes.plain.reading import Dim, Size, indexing_maps, static_shape, trace_size
 
 
 def check_operands(op: ir.Operation) -> None:

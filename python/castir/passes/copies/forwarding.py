@@ -1,31 +1,18 @@
 """Computes a result where it is to be copied to, as for `out[:] = x + y` and `x += y`."""
 
-import functools
-
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import has_no_effect, operands, ops_in, users
+from castir._native.queries import find_ops, has_no_effect, operands, ops_in, users
 from castir.casters.slots import AnyValue
 from castir.passes.copies.origins import holders_in, may_overlap, origin_of
-from castir.passes.emitting import (
-    Condition,
-    add,
-    all_of,
-    any_of,
-    before,
-    branch,
-    compare,
-    create,
-    emit,
-    minimum,
-    multiply,
-    subtract,
-)
-from castir.passes.execution.survey import static_bytes
 from castir.passes.manager import register_pass
-from castir.passes.optimize.generics import Access, Generic
-from castir.passes.reading import DYNAMIC, Size, made_by, results, shaped_type, static_shape
+from castir.passes.plain.arithmetic import Condition, add, all_of, any_of, compare, multiply
+from castir.passes.plain.arrays import address_of, layout_of, reach
+from castir.passes.plain.control import branch
+from castir.passes.plain.emitting import before, create, emit
+from castir.passes.plain.footprint import element_size, static_bytes
+from castir.passes.plain.generics import Access, Generic
+from castir.passes.plain.reading import DYNAMIC, Size, made_by, results, shaped_type, static_shape
 
 _HARMLESS = ("cf.assert", "memref.alloc", "memref.load")
 _SMALL = 256  # Copying this many bytes costs less than testing for an overlap.
@@ -63,11 +50,7 @@ def _keeps_no_view(op: ir.Operation) -> bool:
 
 def _fills(generic: Generic, array: AnyValue) -> bool:
     """Tell whether `array` is the one output of an op, which sets each element of it."""
-    if generic.reductions or [access.array for access in generic.outputs] != [array]:
-        return False
-    loops = generic.outputs[0].loops
-    is_whole = len(loops) == generic.rank and set(loops) == set(range(generic.rank))
-    return is_whole and not users(generic.accumulators[0])
+    return [access.array for access in generic.outputs] == [array] and generic.overwrites(0)
 
 
 def _overwrites(generic: Generic | None, array: AnyValue) -> bool:
@@ -162,17 +145,10 @@ def _meets(start: Size, end: Size, array: AnyValue) -> Condition:
 
 def _extent(array: AnyValue) -> tuple[Size, Size]:
     """Return the addresses at which the elements of a memref start and end."""
-    of_type, index = shaped_type(array), ir.IndexType.get()
-    one = ir.MemRefType.get([], of_type.element_type, memory_space=of_type.memory_space)
-    types = [one, *[index] * (1 + 2 * of_type.rank)]
-    _, offset, *rest = results(create("memref.extract_strided_metadata", types, [array]))
-    sizes, strides = rest[: of_type.rank], rest[of_type.rank :]
-    spans = [multiply(subtract(n, 1), stride) for n, stride in zip(sizes, strides, strict=True)]
-    backwards = [minimum(span, 0) for span in spans]
-    lowest = functools.reduce(add, backwards, offset)
-    highest = functools.reduce(add, map(subtract, spans, backwards), offset)
-    base = emit("memref.extract_aligned_pointer_as_index", index, array)
-    start, end = (add(base, multiply(at, static_bytes(one))) for at in (lowest, add(highest, 1)))
+    layout, size = layout_of(array), element_size(shaped_type(array).element_type)
+    lowest, highest = reach(layout.offset, layout.sizes, layout.strides)
+    base = address_of(array)
+    start, end = (add(base, multiply(at, size)) for at in (lowest, add(highest, 1)))
     return start, end
 
 

@@ -2,12 +2,20 @@
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import operands
+from castir._native.queries import find_ops, operands
 from castir.passes.copies.snapshots import copy_of
-from castir.passes.emitting import before, branch, integer_type, replace
 from castir.passes.manager import register_pass
-from castir.passes.reading import DYNAMIC, Dim, arguments, body, static_shape, trace_size, yielded
+from castir.passes.plain.control import branch
+from castir.passes.plain.emitting import before, integer_type, replace
+from castir.passes.plain.reading import (
+    DYNAMIC,
+    Dim,
+    arguments,
+    body,
+    static_shape,
+    trace_size,
+    yielded,
+)
 
 
 @register_pass("castir-protect-loop-sizes")

@@ -2,18 +2,15 @@
 
 from mlir import ir
 
-from castir._native.transforms import defining_op, has_no_effect, operands, ops_in
+from castir._native.queries import defining_op, has_no_effect, operands, ops_in
 from castir.casters.slots import AnyValue
-from castir.passes.reading import attribute, made_by
+from castir.passes.plain.reading import READERS, attribute, is_memref, made_by
 
 _VIEWS = (
     *("memref.cast", "memref.collapse_shape", "memref.expand_shape", "memref.reinterpret_cast"),
     *("memref.subview", "memref.transpose", "memref.view"),
 )
-_READERS = frozenset(
-    {"bufferization.to_tensor", "memref.load", "vector.gather", "vector.load"}
-    | {"vector.maskedload", "vector.transfer_read", "affine.load"}
-)
+_READERS = READERS | {"bufferization.to_tensor"}
 # Their ops write nothing but the memrefs that they are given.
 _PLAIN = ("affine.", "bufferization.", "cf.", "linalg.", "memref.", "tensor.", "vector.")
 _CONTROL = ("scf.", "func.return")
@@ -82,8 +79,7 @@ class Writes:
         written = set[Origin]().union(*map(self.__getitem__, inner))
         if name.startswith(_PLAIN):
             targets = operands(op)[name == "memref.copy" :]
-            kinds = (ir.MemRefType, ir.UnrankedMemRefType)
-            written |= {origin_of(x) for x in targets if isinstance(x.type, kinds)}
+            written |= {origin_of(x) for x in targets if is_memref(x)}
         elif name != "func.func" and not name.startswith(_CONTROL):
             written.add(None)
         return written

@@ -11,14 +11,13 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import defining_op, operands, ops_in, users
+from castir._native.queries import defining_op, find_ops, operands, ops_in, users
 from castir.casters.slots import AnyValue
 from castir.passes.copies.origins import Writes, holders_in, may_overlap, origin_of
-from castir.passes.emitting import emit, replace
 from castir.passes.failures import PassError
 from castir.passes.manager import register_pass
-from castir.passes.reading import arguments, body, made_by, operand_groups, results
+from castir.passes.plain.emitting import emit, replace
+from castir.passes.plain.reading import arguments, body, is_tensor, made_by, operand_groups, results
 
 _COPY = "bufferization.alloc_tensor"
 _MAYBE_VIEW = "castir.maybe_view"
@@ -78,11 +77,6 @@ def _block_of(value: AnyValue) -> ir.Block:
     return ir.BlockArgument(value).owner if op is None else op.block
 
 
-def _tensors(values: list[AnyValue]) -> list[AnyValue]:
-    kinds = (ir.RankedTensorType, ir.UnrankedTensorType)
-    return [value for value in values if isinstance(value.type, kinds)]
-
-
 class _Order:
     """Finds the stores that run between a value and its uses."""
 
@@ -122,7 +116,7 @@ def _passed_on(holders: list[ir.Operation]) -> list[AnyValue]:
         found += [x for region in control.regions for block in region for x in arguments(block)]
     # A body that reads a tensor moves with its op, unlike that of a loop or a branch.
     found += [x for op in holders[1:] if not op.name.startswith("scf.") for x in results(op)]
-    return _tensors(found)
+    return [value for value in found if is_tensor(value.type)]
 
 
 def _protect(

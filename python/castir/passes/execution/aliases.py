@@ -6,22 +6,10 @@ from dataclasses import dataclass, field
 from mlir import ir
 
 from castir.casters.slots import AnyValue
-from castir.passes.execution.survey import Survey, is_memref, referent
+from castir.passes.execution.survey import Survey, referent
+from castir.passes.plain.reading import READERS, is_memref
 
-_READERS = {
-    "affine.load",
-    "affine.vector_load",
-    "memref.dim",
-    "memref.load",
-    "memref.prefetch",
-    "memref.rank",
-    "vector.expandload",
-    "vector.gather",
-    "vector.load",
-    "vector.maskedload",
-    "vector.transfer_read",
-}
-# Their other ops write their memrefs, but keep no pointer to them.
+# The ops of these dialects that are not READERS write their memrefs, but keep no pointer to them.
 _WRITING_DIALECTS = ("memref.", "vector.", "affine.", "linalg.")
 _YIELDS_RESULTS = {"scf.if", "scf.index_switch", "scf.execute_region"}
 
@@ -82,7 +70,7 @@ class Aliases:
     ) -> Iterator[AnyValue]:
         """Record in `fate` what `op` does to its operand, and yield the views that it makes."""
         name = op.name
-        if name in _READERS or (name == "memref.copy" and place == 0):
+        if name in READERS or (name == "memref.copy" and place == 0):
             return
         if name == "func.return":
             fate.returned.add(place)

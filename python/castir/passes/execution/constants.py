@@ -6,17 +6,14 @@ from collections.abc import Collection
 from mlir import ir
 
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, compare, subtract
 from castir.passes.execution.aliases import Aliases
-from castir.passes.execution.faults import require
-from castir.passes.execution.survey import (
-    Survey,
-    address_of,
-    referent,
-    static_bytes,
-    top_level,
-)
+from castir.passes.execution.survey import Survey, referent, top_level
 from castir.passes.failures import PassError
+from castir.passes.plain.arithmetic import compare, subtract
+from castir.passes.plain.arrays import address_of
+from castir.passes.plain.control import require
+from castir.passes.plain.emitting import before
+from castir.passes.plain.footprint import static_bytes
 
 MOST_BYTES = 2_000_000_000  # Code reaches its data by 32-bit offsets.
 

@@ -1,17 +1,19 @@
 """Rewrites the composite ops for which upstream has no pass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops, generalize
-from castir._native.transforms import op_names
+from castir._native.queries import find_ops, op_names
+from castir._native.rewrite import generalize
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, create, emit, integer_type, loop, replace, shape_of
 from castir.passes.failures import PassError
 from castir.passes.manager import register_pass
-from castir.passes.reading import Size
+from castir.passes.plain.arrays import dynamic_sizes, shape_of
+from castir.passes.plain.control import nest
+from castir.passes.plain.emitting import before, create, emit, integer_type, replace
+from castir.passes.plain.reading import Size
 
 _ANY = "!transform.any_op"
 
@@ -38,8 +40,7 @@ _SCRIPTS = {
 
 
 def _generate(kind: Any, sizes: list[Size], element: Callable[..., AnyValue]) -> AnyValue:
-    dynamic = [size for size, static in zip(sizes, kind.shape, strict=True) if static < 0]
-    op = create("tensor.generate", [kind], dynamic, regions=1)
+    op = create("tensor.generate", [kind], dynamic_sizes(kind.shape, sizes), regions=1)
     body = op.regions[0].blocks.append(*[ir.IndexType.get()] * kind.rank)
     with ir.InsertionPoint(body):
         create("tensor.yield", (), [element(*body.arguments)])
@@ -73,7 +74,7 @@ def _bitcast(op: ir.Operation) -> AnyValue:
 
 
 def _addressed(
-    op: ir.Operation, whole: AnyValue, indices: AnyValue, position: Sequence[AnyValue]
+    op: ir.Operation, whole: AnyValue, indices: AnyValue, position: Sequence[Size]
 ) -> list[Size]:
     """Return the place in `whole` of the element at `position` among the slices of an op."""
     axes = list(ir.DenseI64ArrayAttr(op.attributes[f"{op.name.removeprefix('tensor.')}_dims"]))
@@ -103,15 +104,13 @@ def _gather(op: ir.Operation) -> AnyValue:
 
 def _scatter(op: ir.Operation) -> AnyValue:
     source, target, indices = op.operands
-    sizes = shape_of(source)
 
-    def insert(tensor: AnyValue, *at: AnyValue) -> list[AnyValue]:
-        if len(at) < len(sizes):
-            return loop(0, sizes[len(at)], 1, lambda i, t: insert(t, *at, i), [tensor])
+    def insert(position: Mapping[int, Size], tensor: AnyValue) -> list[AnyValue]:
+        at = list(position.values())
         place = _addressed(op, target, indices, at)
         return [emit("tensor.insert", tensor.type, _extract(source, at), tensor, *place)]
 
-    return insert(target)[0]
+    return nest({axis: (0, n) for axis, n in enumerate(shape_of(source))}, insert, [target])[0]
 
 
 _REWRITES = {"tensor.bitcast": _bitcast, "tensor.gather": _gather, "tensor.scatter": _scatter}

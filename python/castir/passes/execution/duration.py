@@ -7,7 +7,8 @@ from typing import NamedTuple
 from mlir import ir
 
 from castir.casters.slots import AnyValue
-from castir.passes.execution.survey import Function, Survey, ancestors
+from castir.passes.execution.survey import Function, Survey
+from castir.passes.plain.reading import ancestors
 
 NEVER_SHORT = -1
 _ANY_SIZE = 2**62

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from mlir import ir
 
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import Condition, add, before, constant, create, replace
 from castir.passes.execution.survey import Function, Survey, function_type, referent
 from castir.passes.failures import PassError, source_position
 from castir.passes.manager import register_pass
+from castir.passes.plain.arithmetic import add
+from castir.passes.plain.emitting import before, constant, create, replace
 
 _TABLE = "castir.faults"
 _GUARDED = "castir.guarded."
@@ -24,15 +25,6 @@ class Fault(NamedTuple):
     function: str = ""
     file: str = ""
     line: int = 0
-
-
-def require(condition: Condition, error: type[Exception], message: str) -> None:
-    """Create a `cf.assert` that raises `error`."""
-    if isinstance(condition, bool):
-        condition = constant(int(condition), ir.IntegerType.get_signless(1))
-    attributes = {"msg": message, "castir.error": error.__name__}
-    texts = {key: ir.StringAttr.get(text) for key, text in attributes.items()}
-    create("cf.assert", (), [condition], 0, **texts)
 
 
 @register_pass("castir-lower-faults")

@@ -1,22 +1,20 @@
 """Bufferization, and the lowerings that upstream has unsafe or only with a library."""
 
+from collections.abc import Mapping
+
 from mlir import ir
 
-from castir._native.rewrite import find_ops, types_in
-from castir._native.transforms import op_names
+from castir._native.queries import find_ops, op_names, operands, types_in
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, create, emit, loop, size_of
-from castir.passes.execution.survey import (
-    function_type,
-    has_body,
-    is_public,
-    is_tensor,
-    scalar_size,
-    where,
-)
+from castir.passes.execution.survey import function_type, has_body, is_public, where
 from castir.passes.execution.views import lower_expansions
 from castir.passes.failures import PassError
-from castir.passes.manager import Runner, plan, register_pass
+from castir.passes.manager import register_pass, run_unverified
+from castir.passes.plain.arrays import shape_of, store
+from castir.passes.plain.control import nest
+from castir.passes.plain.emitting import before, emit, i64_attribute
+from castir.passes.plain.footprint import scalar_size
+from castir.passes.plain.reading import Size, is_row_major, is_tensor, results, shaped_type
 
 _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
@@ -43,7 +41,7 @@ def bufferize(module: ir.Operation) -> None:
         passes += ["canonicalize", "cse"]
     if names & {"bufferization.clone", "bufferization.dealloc"}:
         passes += ["bufferization-lower-deallocations", "convert-bufferization-to-memref"]
-    Runner(verify=False).run(module, plan(passes, module.name))
+    run_unverified(module, *passes)
 
 
 def protect_arguments(function: ir.Operation) -> None:
@@ -74,10 +72,8 @@ def legalize(module: ir.Operation) -> None:
             _lower_copy(copy)
     lower_expansions(module)
     if _has_type(module, "vector<"):
-        for load in find_ops(module, ["memref.load"]):
-            _align_to_lanes(load, load.result)
-        for store in find_ops(module, ["memref.store"]):
-            _align_to_lanes(store, store.operands[0])
+        for access in find_ops(module, ["memref.load", "memref.store"]):
+            _align_to_lanes(access, [*results(access), *operands(access)][0])
 
 
 def _obstacle(kind: ir.Type) -> str:
@@ -97,24 +93,17 @@ def _obstacle(kind: ir.Type) -> str:
 
 def _lower_copy(copy: ir.Operation) -> None:
     """Copy with loops where upstream would call `memrefCopy`, which goes byte by byte."""
-    source, target = copy.operands
-    if not (isinstance(source.type, ir.MemRefType) and isinstance(target.type, ir.MemRefType)):
+    source, target = operands(copy)
+    if not all(shaped_type(memref).has_rank for memref in (source, target)):
         return
-    kinds = [ir.MemRefType(memref.type) for memref in (source, target)]
-    if all(isinstance(kind.layout, ir.AffineMapAttr) for kind in kinds) and all(
-        kind.affine_map == ir.AffineMap.get_identity(kind.rank) for kind in kinds
-    ):
+    if is_row_major(source) and is_row_major(target):
         return
-    sizes = [size_of(source, axis) for axis in range(kinds[0].rank)]
 
-    def copy_part(*indices: AnyValue) -> None:
-        if len(indices) < len(sizes):
-            loop(0, sizes[len(indices)], 1, lambda index: copy_part(*indices, index))
-        else:
-            element = emit("memref.load", kinds[0].element_type, source, *indices)
-            create("memref.store", (), [element, target, *indices])
+    def copy_element(at: Mapping[int, Size]) -> None:
+        element = emit("memref.load", shaped_type(source).element_type, source, *at.values())
+        store(element, target, *at.values())
 
-    copy_part()
+    nest({axis: (0, size) for axis, size in enumerate(shape_of(source))}, copy_element)
     copy.erase()
 
 
@@ -122,7 +111,7 @@ def _align_to_lanes(access: ir.Operation, value: AnyValue) -> None:
     # NumPy aligns an array to its scalars, and LLVM would assume the whole vector's size.
     if isinstance(value.type, ir.VectorType) and "alignment" not in access.attributes:
         size = scalar_size(ir.VectorType(value.type).element_type)
-        access.attributes["alignment"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), size)
+        access.attributes["alignment"] = i64_attribute(size)
 
 
 @register_pass("castir-check-lowered")

@@ -5,9 +5,10 @@ import math
 from mlir import ir
 
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, create, emit, replace
-from castir.passes.execution.survey import Survey, scalar_size
-from castir.passes.manager import Runner, plan, register_pass
+from castir.passes.execution.survey import Survey
+from castir.passes.manager import register_pass, run_unverified
+from castir.passes.plain.emitting import before, create, emit, replace
+from castir.passes.plain.footprint import scalar_size
 
 # LLVM has no intrinsic for these. Upstream's expm1 is `exp(x) - 1`, which is all error near zero.
 _REAL = ("acosh", "asinh", "atanh", "cbrt", "erf", "erfc", "expm1", "log1p")
@@ -25,7 +26,7 @@ def lower_maths(module: ir.Operation) -> None:
             with before(op):
                 replace(op, [_complex(survey, op)])
     if survey.find("complex.*"):
-        Runner(verify=False).run(module, plan(["convert-complex-to-standard"], module.name))
+        run_unverified(module, "convert-complex-to-standard")
         survey = Survey(module)
     for op in survey.find(*(f"math.{name}" for name in _REAL)):
         with before(op):

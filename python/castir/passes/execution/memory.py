@@ -6,25 +6,20 @@ So this pass needs no ownership analysis to be safe: it only has memory come bac
 
 from mlir import ir
 
-from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, compare, create, emit, integer_type
 from castir.passes.execution.aliases import Aliases, Fate
-from castir.passes.execution.faults import require
-from castir.passes.execution.survey import (
-    Function,
-    Survey,
-    address_of,
-    ancestors,
-    is_memref,
-    static_bytes,
-)
+from castir.passes.execution.survey import Function, Survey
 from castir.passes.manager import register_pass
+from castir.passes.plain.arithmetic import compare, compare_floats
+from castir.passes.plain.arrays import address_of
+from castir.passes.plain.control import require
+from castir.passes.plain.emitting import before, create, emit, float_constant, integer_type, replace
+from castir.passes.plain.footprint import static_bytes
+from castir.passes.plain.reading import ancestors, is_memref, results
 
 # The most bytes that go on the stack: for one op of each kind, and for one function.
 _STACK_LIMITS = {"memref.alloca": 32 << 10, "memref.alloc": 1 << 10}
 _FRAME_LIMIT = 64 << 10
 _LARGEST = 2.0**62
-_ORDERED_BELOW = 4  # A predicate of arith.cmpf.
 _LOOPS = ("scf.for", "scf.while")
 
 
@@ -79,8 +74,7 @@ def _place_buffers(function: Function, aliases: Aliases) -> list[ir.Operation]:
 def _replace(op: ir.Operation, name: str) -> ir.Operation:
     attributes = {key: op.attributes[key] for key in op.attributes}
     new = ir.Operation.create(name, [op.result.type], op.operands, attributes, loc=op.location)
-    op.result.replace_all_uses_with(new.result)
-    op.erase()
+    replace(op, results(new))
     return new.operation
 
 
@@ -112,18 +106,14 @@ def _check_size(op: ir.Operation, known: int) -> None:
         return
     f64, i64 = ir.F64Type.get(), integer_type(64)
 
-    def number(value: float) -> AnyValue:
-        return emit("arith.constant", f64, value=ir.FloatAttr.get(f64, value))
-
     # In floats, the product cannot wrap round.
-    total = number(min(known, _LARGEST))
+    total = float_constant(min(known, _LARGEST), f64)
     for size in sizes:
         is_valid = compare("sge", size, 0)
         require(is_valid, ValueError, "negative dimensions are not allowed")
         factor = emit("arith.sitofp", f64, emit("arith.index_cast", i64, size))
         total = emit("arith.mulf", f64, total, factor)
-    below = ir.IntegerAttr.get(i64, _ORDERED_BELOW)
-    fits = emit("arith.cmpf", integer_type(1), total, number(_LARGEST), predicate=below)
+    fits = compare_floats("olt", total, float_constant(_LARGEST, f64))
     require(fits, MemoryError, f"cannot allocate memory for a {kind}: its size overflows")
 
 

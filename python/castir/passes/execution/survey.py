@@ -1,15 +1,14 @@
-"""A module's functions, the sizes of its types, and the means to add calls of external code."""
+"""A module's functions, and the means to add calls of external code."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
+from castir._native.queries import find_ops
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import create, emit
 from castir.passes.failures import source_position
+from castir.passes.plain.emitting import create
 
 
 def where(op: ir.Operation) -> str:
@@ -45,25 +44,6 @@ def is_public(op: ir.Operation) -> bool:
 def has_body(op: ir.Operation) -> bool:
     """Tell a function's definition from its declaration."""
     return len(op.regions[0].blocks) > 0
-
-
-def is_memref(value: AnyValue) -> bool:
-    """Tell whether `value` is a memref, ranked or not."""
-    kind = value.type
-    return isinstance(kind, ir.MemRefType | ir.UnrankedMemRefType)
-
-
-def is_tensor(kind: ir.Type) -> bool:
-    """Tell whether `kind` is a tensor type, ranked or not."""
-    return isinstance(kind, ir.RankedTensorType | ir.UnrankedTensorType)
-
-
-def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
-    """Yield `op` and the ops around it, inside its function."""
-    current: ir.Operation | None = op
-    while current is not None and current.name != "func.func":
-        yield current
-        current = current.parent
 
 
 def top_level(module: ir.Operation, name: str) -> dict[str, ir.Operation]:
@@ -141,40 +121,6 @@ class Survey:
         return create("func.call", results, operands, callee=ir.FlatSymbolRefAttr.get(name))
 
 
-def address_of(memref: AnyValue) -> AnyValue:
-    """Insert the op that gives the address of a memref's buffer, before any offset."""
-    return emit("memref.extract_aligned_pointer_as_index", ir.IndexType.get(), memref)
+from castir.passes.plain import footprint as _f, reading as _r  # noqa  TEMPORARY
 
-
-def scalar_size(kind: ir.Type) -> int:
-    """Return the bytes that an integer, a float or an index takes in a memref, or else 8."""
-    if isinstance(kind, ir.IntegerType):
-        return _power_of_two(-(-ir.IntegerType(kind).width // 8))
-    if isinstance(kind, ir.FloatType):
-        return _power_of_two(-(-ir.FloatType(kind).width // 8))
-    return 8
-
-
-def element_size(kind: ir.Type) -> int:
-    """Return the distance in bytes between two elements of a memref, as LLVM lays them out."""
-    if isinstance(kind, ir.ComplexType):
-        return 2 * scalar_size(ir.ComplexType(kind).element_type)
-    if isinstance(kind, ir.VectorType):
-        vector = ir.VectorType(kind)
-        *rows, lanes = vector.shape or [1]
-        size = _power_of_two(lanes * scalar_size(vector.element_type))
-        for count in rows:
-            size *= count
-        return size
-    if isinstance(kind, ir.MemRefType):
-        return 8 * (3 + 2 * ir.MemRefType(kind).rank)
-    return 16 if isinstance(kind, ir.UnrankedMemRefType) else scalar_size(kind)
-
-
-def static_bytes(kind: ir.MemRefType) -> int:
-    """Return the bytes of a memref whose dynamic sizes are all 1."""
-    return element_size(kind.element_type) * math.prod(size for size in kind.shape if size >= 0)
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
+is_memref, element_size, scalar_size = _r.is_memref, _f.element_size, _f.scalar_size  # TEMPORARY

@@ -5,24 +5,13 @@ import itertools
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import operands
+from castir._native.queries import find_ops, operands
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import (
-    add,
-    before,
-    declared,
-    emit,
-    is_number,
-    layout_of,
-    multiply,
-    reinterpret,
-    replace,
-    split_static,
-    strided_op,
-)
 from castir.passes.manager import register_pass
-from castir.passes.reading import (
+from castir.passes.plain.arithmetic import add, is_number, multiply
+from castir.passes.plain.arrays import declared, layout_of, reinterpret, split_static, strided_op
+from castir.passes.plain.emitting import before, emit, replace
+from castir.passes.plain.reading import (
     DYNAMIC,
     Size,
     attribute,
@@ -81,7 +70,7 @@ def _reshaped(op: ir.Operation, part: AnyValue, kept: list[int]) -> list[AnyValu
     sizes = declared(shape, sizes)
     full = ir.RankedTensorType.get(shape, element, shaped_type(part).encoding)
     ends = [0, *kept[1:], len(shape)]
-    groups = ir.Attribute.parse(str([list(range(*pair)) for pair in itertools.pairwise(ends)]))
+    groups = str([list(range(*pair)) for pair in itertools.pairwise(ends)])
     if op.name not in _INSERTS:
         (whole,) = results(strided_op(op.name, [full], operands(op)[:1], offsets, sizes, steps))
         return [emit("tensor.collapse_shape", part.type, whole, reassociation=groups)]

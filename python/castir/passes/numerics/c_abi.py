@@ -4,9 +4,8 @@ from typing import Any
 
 from mlir import ir
 
-from castir._native import rewrite as native
-from castir.builder.scope import Scope
-from castir.passes.raw_ops import copy_op, emit
+from castir._native.queries import find_ops
+from castir.passes.plain.emitting import before, copy_op, emit, replace
 
 
 def _is_half(mlir_type: ir.Type) -> bool:
@@ -17,7 +16,7 @@ def external_halves(module: ir.Operation, changes: dict[ir.Type, ir.Type]) -> di
     """Return, by name, the external functions that take or give f16 or bf16, and their types."""
     found = {}
     op: Any
-    for op in native.find_ops(module, ["func.func"]) if changes else ():
+    for op in find_ops(module, ["func.func"]) if changes else ():
         old = op.attributes["function_type"].value
         if not op.regions[0].blocks and any(map(_is_half, (*old.inputs, *old.results))):
             new: Any = changes[old]
@@ -39,14 +38,9 @@ def keep_c_abi(module: ir.Operation, external: dict[str, Any]) -> None:
         return [x if x.type == t else emit("arith.bitcast", t, x) for x, t in pairs]
 
     call: Any
-    for call in native.find_ops(module, ["func.call"]) if external else ():
+    for call in find_ops(module, ["func.call"]) if external else ():
         if (callee := call.attributes["callee"].value) in external:
             signature = external[callee][1]
-            with Scope.before(call):
-                results = copy_op(
-                    call, bitcasts(call.operands, signature.inputs), signature.results
-                )
-                results = bitcasts(results, call.results.types)
-            for old, new in zip(call.results, results, strict=True):
-                old.replace_all_uses_with(new)
-            call.erase()
+            with before(call):
+                made = copy_op(call, bitcasts(call.operands, signature.inputs), signature.results)
+                replace(call, bitcasts(made, call.results.types))

@@ -12,7 +12,7 @@ import numpy as np
 
 from castir.dialect import Rounding
 from castir.dtypes import DType, FloatFormat, Specials, float32, float64, int32, uint32, uint64
-from castir.passes.raw_ops import emit_like, resize
+from castir.passes.typed_ops import emit_like, resize
 
 
 def format_of(d: DType) -> FloatFormat:

@@ -1,5 +1,6 @@
 """Packed lanes and MX blocks, one at a time: between a vector of elements and one of bytes."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from mlir import ir
 from castir.builder.values import typed
 from castir.dtypes import DType, float32, int32, uint8, uint32
 from castir.passes.numerics import floats
-from castir.passes.raw_ops import emit, emit_like, resize, shuffle, vector_constant
+from castir.passes.plain.emitting import emit, integer_type
+from castir.passes.typed_ops import emit_like, resize
 
 _SCALE = DType("float8_e8m0fnu")
 _NAN_SCALE, _SCALE_BIAS = 255, 127
@@ -18,14 +20,14 @@ _INT8_STEP = 2.0**-6  # An MXINT8 element is a fixed-point number in [-2, 2).
 def unpack(data: Any, bits: int, lanes: int, start: int = 0) -> Any:
     """Return as uint32 the `lanes` codes of `bits` bits that begin at byte `start` of `data`."""
     at, shifts = zip(*(divmod(8 * start + lane * bits, 8) for lane in range(lanes)), strict=True)
-    codes = resize(shuffle(data, data, at), uint32)
+    codes = resize(_shuffle(data, data, at), uint32)
     if 8 % bits:  # Some lanes go on into the next byte.
         following = [min(byte + 1, at[-1]) for byte in at]
-        codes |= resize(shuffle(data, data, following), uint32) << 8
+        codes |= resize(_shuffle(data, data, following), uint32) << 8
     if bits == 8:
         return codes
     return (
-        emit_like("arith.shrui", codes, uint32, vector_constant(shifts, uint32)) & (1 << bits) - 1
+        emit_like("arith.shrui", codes, uint32, _vector_constant(shifts, uint32)) & (1 << bits) - 1
     )
 
 
@@ -34,7 +36,7 @@ def pack(codes: Any, bits: int) -> Any:
     lanes = codes.shape[0]
     if bits == 8:
         return resize(codes, uint8)
-    shifts = vector_constant((lane * bits % 8 for lane in range(lanes)), uint32)
+    shifts = _vector_constant((lane * bits % 8 for lane in range(lanes)), uint32)
     shifted = emit_like("arith.shli", codes, uint32, shifts)
     # The lanes of `pieces` that each byte is made of: those that begin in it, and one that spills.
     pieces = resize(shifted, uint8), resize(shifted >> 8, uint8)
@@ -44,10 +46,10 @@ def pack(codes: Any, bits: int) -> Any:
         parts[byte].append(lane)
         if shift + bits > 8:
             parts[byte + 1].append(lanes + lane)
-    data = shuffle(*pieces, [part[0] for part in parts])
+    data = _shuffle(*pieces, [part[0] for part in parts])
     for turn in range(1, max(map(len, parts))):
         # A byte with fewer parts takes its last one again, which changes nothing.
-        data |= shuffle(*pieces, [part[min(turn, len(part) - 1)] for part in parts])
+        data |= _shuffle(*pieces, [part[min(turn, len(part) - 1)] for part in parts])
     return data
 
 
@@ -81,7 +83,7 @@ def quantize(x: Any, element: DType) -> Any:
     data = pack(codes & np.where(is_nan, 0, scale | 0xFF), element.bits)
     scale = np.where(is_nan, _NAN_SCALE, scale).astype(uint8)
     scales = typed(emit("vector.broadcast", data.type, scale), uint8)
-    return shuffle(scales, data, [0, *range(data.shape[0], 2 * data.shape[0])])
+    return _shuffle(scales, data, [0, *range(data.shape[0], 2 * data.shape[0])])
 
 
 def dequantize(data: Any, element: DType, size: int) -> Any:
@@ -94,3 +96,19 @@ def dequantize(data: Any, element: DType, size: int) -> Any:
     else:
         values = floats.decode(codes, element)
     return values * floats.decode(resize(scale, uint32), _SCALE)
+
+
+def _vector_constant(numbers: Iterable[int], d: DType) -> Any:
+    """Return a vector of integers."""
+    array: Any = np.fromiter(numbers, d.numpy)
+    result = ir.VectorType.get(array.shape, integer_type(d.bits))
+    return typed(
+        emit("arith.constant", result, value=ir.DenseElementsAttr.get(array, type=result)), d
+    )
+
+
+def _shuffle(first: Any, second: Any, lanes: Sequence[int]) -> Any:
+    """Return the chosen lanes of two vectors, counted through the first and on into the second."""
+    result = ir.VectorType.get([len(lanes)], first.type.element_type)
+    mask = ir.DenseI64ArrayAttr.get([*lanes])
+    return typed(emit("vector.shuffle", result, first, second, mask=mask), first.dtype)

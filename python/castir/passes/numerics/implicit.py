@@ -5,20 +5,19 @@ from typing import Any
 
 from mlir import ir
 
-from castir._native import rewrite as native
-from castir.builder.scope import Scope
+from castir._native.queries import find_ops
 from castir.dialect.ops import with_element
-from castir.dialect.types import register_dialect
 from castir.passes.conversion_rules import carries_values
-from castir.passes.manager import run_passes
+from castir.passes.manager import run_unverified
 from castir.passes.numerics.patterns import small_dtype
-from castir.passes.raw_ops import emit
+from castir.passes.plain.emitting import before, create, emit, replace
+from castir.passes.plain.reading import results
 
 
 def spell_out(module: ir.Operation, types: Sequence[ir.Type]) -> None:
     """Rewrite the masks, atomic updates and affine reductions that have one of `types`."""
     reduces = False
-    for op in native.find_ops(module, ["vector.mask", "memref.atomic_rmw", "affine.parallel"]):
+    for op in find_ops(module, ["vector.mask", "memref.atomic_rmw", "affine.parallel"]):
         if not any(result.type in types for result in op.results):
             continue
         if op.name == "vector.mask":
@@ -28,7 +27,7 @@ def spell_out(module: ir.Operation, types: Sequence[ir.Type]) -> None:
         else:
             reduces = True
     if reduces:
-        run_passes(module, "lower-affine", verify=False, reproducer=False)
+        run_unverified(module, "lower-affine")
 
 
 def _widen_masked(mask: Any) -> None:
@@ -36,8 +35,7 @@ def _widen_masked(mask: Any) -> None:
     inner, f32 = mask.regions[0].blocks[0].operations[0].operation, ir.F32Type.get()
     if carries_values(inner.name):
         return
-    register_dialect(mask.context)
-    with Scope.before(mask):
+    with before(mask):
         for op in (mask, inner):
             for position, value in enumerate(op.operands):
                 if small_dtype(value.type):
@@ -56,12 +54,11 @@ def _expand_atomic(op: Any) -> None:
 
     value, *place = op.operands
     kind = AtomicRMWKind(op.attributes["kind"].value).name
-    with Scope.before(op) as scope:
-        generic = scope.emit("memref.generic_atomic_rmw", [value.type], place, regions=1)
-    body = generic.regions[0].blocks.append(value.type)
-    with Scope.at_end(body, op.location) as scope:
-        if kind != "assign":
-            value = emit(f"arith.{kind}", value.type, body.arguments[0], value)
-        scope.emit("memref.atomic_yield", (), [value])
-    op.result.replace_all_uses_with(generic.result)
-    op.erase()
+    with before(op):
+        generic = create("memref.generic_atomic_rmw", [value.type], place, regions=1)
+        block = generic.regions[0].blocks.append(value.type)
+        with ir.InsertionPoint(block):
+            if kind != "assign":
+                value = emit(f"arith.{kind}", value.type, block.arguments[0], value)
+            create("memref.atomic_yield", (), [value])
+    replace(op, results(generic))

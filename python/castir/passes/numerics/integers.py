@@ -10,7 +10,7 @@ from castir.builder.values import typed
 from castir.dialect.ops import element_of
 from castir.dtypes import DType, float32, float64, int32, int64, uint64
 from castir.passes.numerics.floats import bits_of
-from castir.passes.raw_ops import emit_like, resize
+from castir.passes.typed_ops import emit_like, resize
 
 
 def _limits(bits: int, signed: bool) -> tuple[int, int]:

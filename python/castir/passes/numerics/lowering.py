@@ -6,7 +6,7 @@ import platform
 from mlir import ir
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
-from castir._native import rewrite as native
+from castir._native.queries import find_ops
 from castir.dialect.ops import element_of
 from castir.passes.conversion import TypeConversion
 from castir.passes.manager import register_pass
@@ -20,7 +20,6 @@ from castir.passes.numerics.patterns import (
 )
 from castir.passes.numerics.scalars import Converter
 from castir.passes.numerics.tensors import expand_all
-from castir.passes.raw_ops import load_dialects
 
 HAS_NATIVE_F16 = __cpu_features__.get("F16C", False) or platform.machine() in ("arm64", "aarch64")
 
@@ -36,27 +35,16 @@ def lower_numerics(module: ir.Operation, native_f16: bool = HAS_NATIVE_F16) -> N
     with module.context, module.location:
         changes = conversion.changes(module)
         names = ["castir.*", *TO_INTEGER]
-        if not changes and not native.find_ops(module, names):
+        if not changes and not find_ops(module, names):
             return
-        _prepare_context(module)
         spell_out(module, [*changes])
         expand_all(module, names, [*changes])
-        for op in native.find_ops(module, [*TO_INTEGER]):
+        for op in find_ops(module, [*TO_INTEGER]):
             if str(element_of(op.operands[0].type)) in ("f32", "f64", "f80"):
                 define_out_of_range(op)
         external = external_halves(module, changes)
         conversion(module)
         keep_c_abi(module, external)
-
-
-def _prepare_context(module: ir.Operation) -> None:
-    """Load what the lowering of this module may emit; linalg alone takes milliseconds."""
-    types = " ".join(map(str, native.types_in(module)))
-    load_dialects(module.context, "arith", "math", "vector")
-    if "tensor<" in types:
-        load_dialects(module.context, "cf", "linalg", "tensor", "ub")
-    if "complex<" in types:
-        load_dialects(module.context, "complex")
 
 
 @functools.cache

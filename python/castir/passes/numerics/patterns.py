@@ -16,8 +16,9 @@ from castir.passes.conversion import cast
 from castir.passes.failures import PassError
 from castir.passes.numerics import groups, integers
 from castir.passes.numerics.scalars import Converter, is_small, to_integer
-from castir.passes.raw_ops import copy_op, emit, emit_like, resize
+from castir.passes.plain.emitting import copy_op, emit, replace
 from castir.passes.storage.elements import bytes_type
+from castir.passes.typed_ops import emit_like, resize
 
 _SMALL = {d.mlir_name: d for d in SCALARS if is_small(d)}
 TO_INTEGER = {"arith.fptosi": True, "arith.fptoui": False}  # Whether the result is signed.
@@ -40,9 +41,7 @@ def define_out_of_range(op: ir.Operation) -> None:
     source, bits = op.operands[0], element_of(op.result.type).width
     d = _dtype(op, source.type)
     with Scope.before(op):
-        result = to_integer(typed(source), d, bits, TO_INTEGER[op.name])
-    op.result.replace_all_uses_with(result)
-    op.erase()
+        replace(op, [to_integer(typed(source), d, bits, TO_INTEGER[op.name])])
 
 
 def _dtype(op: Any, mlir_type: ir.Type, unsigned: bool = False) -> DType:

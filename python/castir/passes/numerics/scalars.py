@@ -11,7 +11,8 @@ from castir.builder.values import typed
 from castir.dialect import Rounding
 from castir.dtypes import DType, float16, float32, float64, uint16, uint32
 from castir.passes.numerics import floats, integers
-from castir.passes.raw_ops import emit, emit_like, resize
+from castir.passes.plain.emitting import emit, float_constant
+from castir.passes.typed_ops import emit_like, resize
 
 
 def is_small(d: DType) -> bool:
@@ -121,8 +122,7 @@ class Converter:
             return self.convert(parts[0], source, target, *how)
         parts = [self.convert(part, source, target.component, *how) for part in parts]
         if not is_small(target):
-            zero = ir.FloatAttr.get(parts[0].type, 0.0)
-            imaginary = parts[1] if parts[1:] else emit("arith.constant", zero.type, value=zero)
+            imaginary = parts[1] if parts[1:] else float_constant(0.0, parts[0].type)
             return _join(parts[0], imaginary, target.component)
         real = resize(parts[0], uint32)
         return real | resize(parts[1], uint32) << 16 if parts[1:] else real

@@ -5,17 +5,20 @@ from typing import Any
 
 from mlir import ir
 
-from castir._native import rewrite as native
-from castir.builder.scope import Scope, current_scope, require
-from castir.builder.values import typed
+from castir._native.queries import find_ops, operands
 from castir.casters.handles import is_live
+from castir.casters.slots import AnyValue
 from castir.dialect.ops import element_of
 from castir.dialect.types import PackedType
 from castir.passes.failures import PassError
 from castir.passes.numerics.fusion import UNCHECKED, read_run
-from castir.passes.raw_ops import copy_op, emit, index_constant
+from castir.passes.plain.arithmetic import binary, compare, floor_divide, multiply
+from castir.passes.plain.arrays import dynamic_sizes, shape_of
+from castir.passes.plain.control import require
+from castir.passes.plain.emitting import before, copy_op, emit, replace
+from castir.passes.plain.generics import Access, loop_index, make_generic
+from castir.passes.plain.reading import DYNAMIC, Size, is_tensor, results, shaped_type
 
-_DYNAMIC = ir.ShapedType.get_dynamic_size()
 _CARRIERS = ("arith.constant", "arith.select", "arith.bitcast")  # They stay on whole tensors.
 
 
@@ -23,65 +26,35 @@ def expand(op: ir.Operation) -> None:
     """Replace an elementwise or grouping op on tensors."""
     if any(isinstance(value.type, ir.UnrankedTensorType) for value in (*op.operands, *op.results)):
         raise PassError(f"{op.name} cannot be lowered on unranked tensors; cast them first", at=op)
-    with Scope.before(op):
-        results = _EXPANSIONS[op.name](op) if op.name in _EXPANSIONS else _elementwise(op)
-    for old, new in zip(op.results, results, strict=True):
-        old.replace_all_uses_with(new)
-    op.erase()
-
-
-def _sizes(tensor: Any) -> list[Any]:
-    index = ir.IndexType.get()
-    return [
-        typed(emit("tensor.dim", index, tensor, index_constant(axis))) if size == _DYNAMIC else size
-        for axis, size in enumerate(tensor.type.shape)
-    ]
-
-
-def _position(axis: int) -> Any:
-    return typed(emit("linalg.index", ir.IndexType.get(), dim=f"{axis} : i64"))
+    with before(op):
+        replace(op, _EXPANSIONS.get(op.name, _elementwise)(op))
 
 
 def _generic(
-    inputs: Sequence[Any],
-    results: Sequence[Any],
-    sizes: Sequence[Any],
-    body: Callable[..., Sequence[Any]],
-) -> list[Any]:
+    inputs: Sequence[AnyValue],
+    types: Sequence[Any],
+    sizes: Sequence[Size],
+    compute: Callable[..., Sequence[AnyValue]],
+) -> list[AnyValue]:
     """Build parallel loops over `sizes`. An input of lower rank takes the outer ones."""
-    scope, rank = current_scope(), len(sizes)
-    outputs = []
-    for result in results:
-        dynamic = [size for size, dim in zip(sizes, result.shape, strict=True) if dim == _DYNAMIC]
-        dynamic = [index_constant(size) if type(size) is int else size for size in dynamic]
-        outputs.append(emit("tensor.empty", result, *dynamic))
-    operands = [*inputs, *outputs]
-    loops = ir.AffineMap.get_identity(rank).results
-    maps = [ir.AffineMap.get(rank, 0, [*loops][: value.type.rank]) for value in operands]
-    parallel = ir.Attribute.parse("#linalg.iterator_type<parallel>")
-    attributes = {
-        "indexing_maps": ir.ArrayAttr.get([ir.AffineMapAttr.get(each) for each in maps]),
-        "iterator_types": ir.ArrayAttr.get([parallel] * rank),
-        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([len(inputs), len(outputs)]),
-    }
-    generic = scope.emit("linalg.generic", results, operands, attributes, regions=1)
-    block = generic.regions[0].blocks.append(*(value.type.element_type for value in operands))
-    with Scope.at_end(block, generic.location) as inner:
-        inner.emit("linalg.yield", (), body(*[*block.arguments][: len(inputs)]))
-    return [*generic.results]
+    outputs = [emit("tensor.empty", x, *dynamic_sizes(x.shape, sizes)) for x in types]
+    reads, writes = (
+        [Access(x, tuple(range(shaped_type(x).rank))) for x in side] for side in (inputs, outputs)
+    )
+    op = make_generic(reads, writes, len(sizes), (), lambda xs: compute(*xs[: len(inputs)]))
+    return results(op)
 
 
-def _elementwise(op: ir.Operation) -> list[Any]:
-    operands, results = [*op.operands], [result.type for result in op.results]
-    is_tensor = [isinstance(value.type, ir.RankedTensorType) for value in operands]
-    tensors = [value for value, chosen in zip(operands, is_tensor, strict=True) if chosen]
+def _elementwise(op: ir.Operation) -> list[AnyValue]:
+    inputs, types = operands(op), [result.type for result in op.results]
+    tensors = [value for value in inputs if is_tensor(value.type)]
 
-    def body(*elements: Any) -> list[Any]:
+    def compute(*elements: AnyValue) -> list[AnyValue]:
         rest = iter(elements)
-        scalars = [next(rest) if t else value for value, t in zip(operands, is_tensor, strict=True)]
-        return copy_op(op, scalars, map(element_of, results))
+        scalars = [next(rest) if is_tensor(value.type) else value for value in inputs]
+        return copy_op(op, scalars, map(element_of, types))
 
-    return _generic(tensors, results, _sizes(tensors[0]), body)
+    return _generic(tensors, types, shape_of(tensors[0]), compute)
 
 
 def _group_size(group: Any) -> int:
@@ -90,20 +63,17 @@ def _group_size(group: Any) -> int:
 
 def _split(op: Any) -> list[Any]:
     """Unpack or dequantize: the lane is the innermost loop, in which the group does not change."""
-    source, result = op.operands[0], op.result.type
-    count, rank, element = (
-        _group_size(source.type.element_type),
-        source.type.rank,
-        result.element_type,
-    )
+    source, result = operands(op)[0], op.result.type
+    groups_type, element = shaped_type(source), result.element_type
+    count, rank = _group_size(groups_type.element_type), groups_type.rank
 
-    def body(group: Any) -> list[Any]:
+    def compute(group: Any) -> list[Any]:
         (lanes,) = copy_op(op, [group], [ir.VectorType.get([count], element)])
-        attributes = {"static_position": f"array<i64: {_DYNAMIC}>", **UNCHECKED}
-        return [emit("vector.extract", element, lanes, _position(rank), **attributes)]
+        attributes = {"static_position": f"array<i64: {DYNAMIC}>", **UNCHECKED}
+        return [emit("vector.extract", element, lanes, loop_index(rank), **attributes)]
 
-    by_lane = ir.RankedTensorType.get([*source.type.shape, count], element)
-    (lanes,) = _generic([source], [by_lane], [*_sizes(source), count], body)
+    by_lane = ir.RankedTensorType.get([*groups_type.shape, count], element)
+    (lanes,) = _generic([source], [by_lane], [*shape_of(source), count], compute)
     if rank == 0:
         return [lanes]
     groups = [*([axis] for axis in range(rank - 1)), [rank - 1, rank]]
@@ -112,19 +82,19 @@ def _split(op: Any) -> list[Any]:
 
 def _join(op: Any) -> list[Any]:
     """Pack or quantize: each step computes its own run of the input."""
-    source, result = op.operands[0], op.result.type
+    source, result = operands(op)[0], op.result.type
     count = _group_size(result.element_type)
-    *outer, last = _sizes(source)
-    if type(last) is not int:
-        message = f"{op.name} needs a last axis that is a multiple of {count}"
-        require(last % count == 0, ValueError, message)
+    *outer, last = shape_of(source)
+    rest = last % count if isinstance(last, int) else binary("arith.remui", last, count)
+    message = f"{op.name} needs a last axis that is a multiple of {count}"
+    require(compare("eq", rest, 0), ValueError, message)
 
-    def body() -> list[Any]:
-        *position, run = map(_position, range(result.rank))
-        lanes = read_run(op, 0, [*position, run * count], count, along=result.rank - 1)
+    def compute() -> list[Any]:
+        *position, run = map(loop_index, range(result.rank))
+        lanes = read_run(op, 0, [*position, multiply(run, count)], count, along=result.rank - 1)
         return copy_op(op, [lanes], [result.element_type])
 
-    return _generic([], [result], [*outer, last // count], body)
+    return _generic([], [result], [*outer, floor_divide(last, count)], compute)
 
 
 _EXPANSIONS: dict[str, Callable[[Any], list[Any]]] = {
@@ -137,10 +107,10 @@ _EXPANSIONS: dict[str, Callable[[Any], list[Any]]] = {
 
 def expand_all(module: ir.Operation, names: Sequence[str], types: Sequence[ir.Type]) -> None:
     """Expand the ops on tensors that have one of `names`, or compute on one of `types`."""
-    for op in native.find_ops(module, names, types):
+    for op in find_ops(module, names, types):
         if not is_live(op):  # A named op that has been generalised, to fuse it.
             continue
         name = op.name
         computes = name.startswith(("arith.", "math.", "castir.")) and name not in _CARRIERS
-        if computes and isinstance(op.results[0].type, ir.RankedTensorType | ir.UnrankedTensorType):
+        if computes and is_tensor(op.results[0].type):
             expand(op)

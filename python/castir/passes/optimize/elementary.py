@@ -2,9 +2,10 @@
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
+from castir._native.queries import find_ops
 from castir.passes.manager import register_pass
 from castir.passes.optimize.host import processor
+from castir.passes.plain.emitting import replace
 
 ELEMENTARY = ("math.exp", "math.log", "math.tanh", "math.erf")
 
@@ -25,6 +26,4 @@ def expand_elementary(module: ir.Operation, target: str = "") -> None:
         element = of_type.element_type if isinstance(of_type, ir.VectorType) else of_type
         if isinstance(element, ir.F32Type | ir.F64Type):
             with Scope.before(op):
-                result = approximations.FUNCTIONS[op.name](typed(op.operands[0]))
-            op.result.replace_all_uses_with(result)
-            op.erase()
+                replace(op, [approximations.FUNCTIONS[op.name](typed(op.operands[0]))])

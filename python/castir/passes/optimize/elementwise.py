@@ -7,10 +7,13 @@ ahead of costly work such operands are copied to the stack, a tile at a time.
 from collections.abc import Mapping
 
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import add, blocks, emit, nest, store, subtract
 from castir.passes.optimize.elementary import ELEMENTARY
-from castir.passes.optimize.generics import Access, Generic, buffer
-from castir.passes.reading import Size
+from castir.passes.plain.arithmetic import add, subtract
+from castir.passes.plain.arrays import buffer, store
+from castir.passes.plain.control import blocks, nest
+from castir.passes.plain.emitting import emit
+from castir.passes.plain.generics import Access, Generic
+from castir.passes.plain.reading import Size
 
 _TILE, _STAGED_TILE = (256, 16), (128, 64)
 _LINE = 256

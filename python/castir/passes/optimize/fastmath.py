@@ -2,7 +2,7 @@
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
+from castir._native.queries import find_ops
 from castir.passes.manager import register_pass
 
 # Without `nnan` and `ninf`, so that NaNs and infinities still give what NumPy gives.

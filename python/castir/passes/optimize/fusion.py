@@ -10,22 +10,15 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import defining_op, has_no_effect, operands, ops_in, users
+from castir._native.queries import defining_op, find_ops, has_no_effect, operands, ops_in, users
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, replace, shape_of
 from castir.passes.manager import register_pass
-from castir.passes.optimize.generics import (
-    Access,
-    Generic,
-    Loops,
-    empty_tensor,
-    loop_index,
-    make_generic,
-)
 from castir.passes.optimize.lanes import COMBINERS
 from castir.passes.optimize.matmul import read_product
-from castir.passes.reading import DYNAMIC, made_by, results, static_shape
+from castir.passes.plain.arrays import empty_tensor, shape_of
+from castir.passes.plain.emitting import before, replace
+from castir.passes.plain.generics import Access, Generic, Loops, loop_index, make_generic
+from castir.passes.plain.reading import DYNAMIC, made_by, results, static_shape
 
 _FREE = ("arith.constant", "arith.index_cast")
 
@@ -59,7 +52,7 @@ def fuse_elementwise(module: ir.Operation) -> None:
         for generic in run:
             _detach_outputs(generic)
     for run in tensor_generics(module):
-        producers = {results(x.op)[0]: (place, x) for place, x in enumerate(run) if _is_map(x)}
+        producers = {results(x.op)[0]: (place, x) for place, x in enumerate(run) if x.is_map}
         gone: set[Generic] = set()
         for root in reversed(run):
             if root not in gone:
@@ -68,24 +61,12 @@ def fuse_elementwise(module: ir.Operation) -> None:
 
 def _detach_outputs(generic: Generic) -> None:
     """Give a fresh output to an op that overwrites a computed tensor: that use prevents fusion."""
-    for number, (array, loops) in enumerate(generic.outputs):
-        is_unread = not users(generic.accumulators[number]) and not generic.reductions
-        if is_unread and _covers(loops, generic) and made_by(array, "linalg.generic"):
+    for number, (array, _) in enumerate(generic.outputs):
+        if generic.overwrites(number) and made_by(array, "linalg.generic"):
             with before(generic.op):
                 element = generic.outputs[number].element_type
                 fresh = empty_tensor(static_shape(array), shape_of(array), element)
             generic.op.operands[len(generic.inputs) + number] = fresh
-
-
-def _covers(loops: Loops, generic: Generic) -> bool:
-    return len(loops) == generic.rank and set(loops) == set(range(generic.rank))
-
-
-def _is_map(generic: Generic) -> bool:
-    """Tell whether each element of the result can be computed by itself, anywhere."""
-    if generic.reductions or len(generic.outputs) != 1 or users(generic.accumulators[0]):
-        return False
-    return _covers(generic.outputs[0].loops, generic) and generic.is_pure
 
 
 def _through(producer: Generic, wanted: Loops) -> dict[int, int | None]:
@@ -178,7 +159,7 @@ def may_expand(producer: ir.Operation, consumer: ir.Operation) -> bool:
     else:
         source, readers = producer, users(results(consumer)[0])
     maker, reader = Generic.read(source), Generic.read(readers[0] if len(readers) == 1 else None)
-    if maker is None or reader is None or not _is_map(maker):
+    if maker is None or reader is None or not maker.is_map:
         return False
     # Other reductions, such as argmax, are fast only along one loop.
     if reader.reductions and not (len(reader.outputs) == 1 and reader.combiner(0, *COMBINERS)):

@@ -8,21 +8,22 @@ from collections.abc import Mapping, Sequence
 
 from mlir import ir
 
-from castir._native.transforms import operands, users
+from castir._native.queries import operands, users
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import (
-    binary,
+from castir.passes.optimize.reductions import COMMUTATIVE, sum_in_chunks
+from castir.passes.plain.arithmetic import binary
+from castir.passes.plain.control import nest
+from castir.passes.plain.emitting import (
     constant,
+    copy_op,
     copy_ops,
     create,
     emit,
     float_constant,
     materialize,
-    nest,
 )
-from castir.passes.optimize.generics import Access, Generic
-from castir.passes.optimize.reductions import COMMUTATIVE, sum_in_chunks
-from castir.passes.reading import Size, results, static_shape
+from castir.passes.plain.generics import Access, Generic
+from castir.passes.plain.reading import Size, results, static_shape
 
 # Either zero or the initial value can start each lane of these.
 COMBINERS = tuple(name for name in COMMUTATIVE if "mul" not in name and "xor" not in name)
@@ -130,9 +131,7 @@ class _Widened:
             if _is_pick(generic, op, lane):
                 new = [known.get(inputs[0], inputs[0])]
             elif generic.varies_with(old[0]) & {lane, -1}:
-                new = copy_ops([op], {x: spread(x) for x in inputs}, old)
-                for value in new:
-                    value.set_type(self._type(value.type))
+                new = copy_op(op, [*map(spread, inputs)], [self._type(x.type) for x in old])
             else:
                 new = copy_ops([op], {x: known.get(x, x) for x in inputs}, old)
             known.update(zip(old, new, strict=True))

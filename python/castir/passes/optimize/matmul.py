@@ -10,28 +10,16 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from castir._native.transforms import operands
+from castir._native.queries import operands
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import (
-    add,
-    binary,
-    blocks,
-    branch,
-    compare,
-    constant,
-    create,
-    emit,
-    float_constant,
-    floor_divide,
-    loop,
-    minimum,
-    nest,
-    store,
-    subtract,
-)
-from castir.passes.optimize.generics import Generic, buffer
 from castir.passes.optimize.host import Processor
-from castir.passes.reading import Size, made_by
+from castir.passes.plain.arithmetic import add, binary, compare, floor_divide, minimum, subtract
+from castir.passes.plain.arrays import buffer, store
+from castir.passes.plain.control import blocks, branch, loop, nest
+from castir.passes.plain.emitting import constant, create, emit, float_constant
+from castir.passes.plain.footprint import element_size
+from castir.passes.plain.generics import Generic
+from castir.passes.plain.reading import Size, made_by
 
 _DEPTH = 256  # How many terms of each sum one pass over the result adds.
 _LEAST_WORK = 4096  # A product that is known to be smaller is left to plain loops.
@@ -91,7 +79,7 @@ class _Kernel:
         self.product, generic = product, product.generic
         self.element = element = generic.outputs[0].element_type
         self.is_float = isinstance(element, ir.FloatType)
-        itemsize = int(str(element)[1:]) // 8
+        itemsize = element_size(element)
         self.height = processor.tile_rows
         self.width = processor.tile_vectors * processor.vector_bytes // itemsize
         self.vector = ir.VectorType.get([self.width], element)

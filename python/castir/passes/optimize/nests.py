@@ -10,31 +10,20 @@ from collections.abc import Mapping, Sequence
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
+from castir._native.queries import find_ops
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import (
-    add,
-    all_of,
-    any_of,
-    before,
-    branch,
-    compare,
-    emit,
-    floor_divide,
-    loop,
-    multiply,
-    nest,
-    size_of,
-    strides_and_offset,
-)
 from castir.passes.manager import register_pass
 from castir.passes.optimize.elementwise import lower_map
-from castir.passes.optimize.generics import Access, Generic, loop_index, make_generic
 from castir.passes.optimize.host import processor
 from castir.passes.optimize.lanes import lower_lanes
 from castir.passes.optimize.matmul import Product, lower_product, read_product
 from castir.passes.optimize.reductions import COMMUTATIVE, reduce_along
-from castir.passes.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
+from castir.passes.plain.arithmetic import add, all_of, any_of, compare, floor_divide, multiply
+from castir.passes.plain.arrays import layout_of, size_of
+from castir.passes.plain.control import branch, loop, nest
+from castir.passes.plain.emitting import before, emit
+from castir.passes.plain.generics import Access, Generic, loop_index, make_generic
+from castir.passes.plain.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
 
 _MAX_GUESSES = 2
 _TINY_PRODUCT = 256  # In multiplications.
@@ -110,8 +99,7 @@ def _collapse(access: Access, groups: list[list[int]]) -> AnyValue:
     sizes = [DYNAMIC if DYNAMIC in part else math.prod(part) for part in parts]
     space = shaped_type(access.array).memory_space
     merged = ir.MemRefType.get(sizes, access.element_type, memory_space=space)
-    reassociation = ir.Attribute.parse(str(groups))
-    return emit("memref.collapse_shape", merged, access.array, reassociation=reassociation)
+    return emit("memref.collapse_shape", merged, access.array, reassociation=str(groups))
 
 
 def _lower_by_shape(product: Product, target: str) -> None:
@@ -156,7 +144,7 @@ def _lower_by_layout(generic: Generic, guesses: Sequence[tuple[Access, int]]) ->
         accesses = [Access(view, x.loops) if x == access else x for x in generic.accesses]
         _nest(Generic(generic.op, accesses))
 
-    is_dense = compare("eq", strides_and_offset(access.array)[axis], 1)
+    is_dense = compare("eq", layout_of(access.array).strides[axis], 1)
     is_long = compare("sgt", size_of(access.array, axis), 1)
     branch(all_of(is_dense, is_long), transposed, lambda: _lower_by_layout(generic, guesses[1:]))
 

@@ -6,31 +6,24 @@ from collections.abc import Callable, Mapping, Sequence
 
 from mlir import ir
 
-from castir._native.transforms import defining_op, operands
+from castir._native.queries import defining_op, operands
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import (
+from castir.passes.optimize.fastmath import set_flags
+from castir.passes.plain.arithmetic import (
     add,
     binary,
-    blocks,
-    branch,
     compare,
     compare_floats,
-    constant,
-    emit,
-    float_constant,
-    integer_type,
     is_number,
-    loop,
-    materialize,
     minimum,
-    nest,
     resize,
     select,
     subtract,
 )
-from castir.passes.optimize.fastmath import set_flags
-from castir.passes.optimize.generics import Generic
-from castir.passes.reading import PREDICATES, Size, folded, made_by, predicate
+from castir.passes.plain.control import blocks, branch, loop, nest
+from castir.passes.plain.emitting import constant, emit, float_constant, integer_type, materialize
+from castir.passes.plain.generics import Generic
+from castir.passes.plain.reading import PREDICATES, Size, folded, made_by, predicate
 
 _INTEGER = ("addi", "muli", "andi", "ori", "xori", "maxsi", "minsi", "maxui", "minui")
 _FLOAT = ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")

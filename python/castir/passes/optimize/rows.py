@@ -5,14 +5,16 @@ Softmax and layer norm are such chains: a reduction keeps them from fusing into 
 
 from mlir import ir
 
-from castir._native.transforms import operands, users
+from castir._native.queries import operands, users
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import before, create, loop, replace, shape_of
 from castir.passes.manager import register_pass
 from castir.passes.optimize.fusion import tensor_generics
-from castir.passes.optimize.generics import Access, Generic, empty_tensor, loop_index, make_generic
 from castir.passes.optimize.matmul import read_product
-from castir.passes.reading import DYNAMIC, Size, made_by, results, static_shape
+from castir.passes.plain.arrays import declared, empty_tensor, shape_of, strided_op
+from castir.passes.plain.control import loop
+from castir.passes.plain.emitting import before, replace
+from castir.passes.plain.generics import Access, Generic, loop_index, make_generic
+from castir.passes.plain.reading import DYNAMIC, Size, made_by, results, shaped_type, static_shape
 
 
 @register_pass("castir-fuse-rows")
@@ -81,18 +83,10 @@ def _row(name: str, arrays: list[AnyValue], index: AnyValue, sizes: list[Size]) 
     """Insert the `extract_slice` or `insert_slice` for one row of the last of `arrays`."""
     whole = arrays[-1]
     shape = static_shape(whole)[1:]
-    dynamic = [size for size, static in zip(sizes, shape, strict=True) if static == DYNAMIC]
-    element = ir.ShapedType(whole.type).element_type
-    op = create(
-        name,
-        [whole.type if len(arrays) > 1 else ir.RankedTensorType.get(shape, element)],
-        [*arrays, index, *dynamic],
-        static_offsets=ir.DenseI64ArrayAttr.get([DYNAMIC, *[0] * len(shape)]),
-        static_sizes=ir.DenseI64ArrayAttr.get([1, *shape]),
-        static_strides=ir.DenseI64ArrayAttr.get([1] * (len(shape) + 1)),
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([*[1] * len(arrays), 1, len(dynamic), 0]),
-    )
-    return results(op)[0]
+    element = shaped_type(whole).element_type
+    result = whole.type if len(arrays) > 1 else ir.RankedTensorType.get(shape, element)
+    cut = [index, *[0] * len(shape)], [1, *declared(shape, sizes)], [1] * (len(shape) + 1)
+    return results(strided_op(name, [result], arrays, *cut))[0]
 
 
 def _tile(chain: list[Generic]) -> list[Generic]:

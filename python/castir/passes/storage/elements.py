@@ -5,15 +5,16 @@ from typing import Any
 from mlir import ir
 
 from castir.builder.mlir_types import DTYPE_ATTRIBUTE
-from castir.builder.scope import current_scope
 from castir.casters.slots import AnyValue
 from castir.dialect.ops import element_of, with_element
 from castir.dialect.types import BlockType, ElementType, PackedType
 from castir.passes.conversion import TypeConversion, cast
 from castir.passes.failures import PassError
-from castir.passes.raw_ops import copy_op, emit, emit_like, index_constant, resize
+from castir.passes.plain.arithmetic import compare
+from castir.passes.plain.emitting import copy_op, create, emit
 from castir.passes.storage import views
 from castir.passes.storage.views import gains_axis
+from castir.passes.typed_ops import emit_like, resize
 
 # For each access, the position of the memref, and of the operand that holds elements, if any.
 _ACCESSES = {
@@ -87,11 +88,7 @@ def from_bytes(stored: AnyValue, wanted: ir.Type, memref: AnyValue) -> Any:
     if not is_sub_byte(element):
         return stored
     if element == ir.IntegerType.get_signless(1) and _holds_bools(memref):
-        zero: ir.Attribute = ir.IntegerAttr.get(element_of(stored.type), 0)
-        if isinstance(stored.type, ir.VectorType):
-            zero = ir.DenseElementsAttr.get_splat(stored.type, zero)
-        zeros = emit("arith.constant", stored.type, value=zero)
-        return emit("arith.cmpi", wanted, stored, zeros, predicate="1 : i64")
+        return compare("ne", stored, 0)
     # ml_dtypes leaves the upper bits unspecified.
     bits = resize(stored, element.width)
     if isinstance(element, ir.FloatType):
@@ -129,7 +126,7 @@ def _access(op: Any, *converted: Any) -> Any:
         results = copy_op(op, operands, stored)
     elif name in _WHOLE_ELEMENT:
         access = "vector.load" if wanted else "vector.store"
-        results = [*current_scope().emit(access, stored, [*operands, index_constant(0)]).results]
+        results = [*create(access, stored, [*operands, 0]).results]
     else:
         raise PassError(f"{name} cannot access {memref.type}; use memref.load or store", at=op)
     return [from_bytes(*pair, memref) for pair in zip(results, wanted, strict=True)]

@@ -4,11 +4,10 @@ from typing import Any
 
 from mlir import ir
 
-from castir._native import rewrite as native
+from castir._native.queries import find_ops
 from castir.builder.mlir_types import DTYPE_ATTRIBUTE
 from castir.dtypes import dtype
-from castir.passes.manager import register_pass, run_passes
-from castir.passes.raw_ops import load_dialects
+from castir.passes.manager import register_pass, run_unverified
 from castir.passes.storage.elements import storage
 from castir.passes.storage.structured import adapt_linalg
 
@@ -27,13 +26,12 @@ def lower_storage(module: ir.Operation) -> None:
         changes = storage.changes(module)
         if not changes:
             return
-        load_dialects(module.context, "arith", "memref", "vector")
-        if passes := [name for op, name in _SIMPLIFIERS.items() if native.find_ops(module, [op])]:
-            run_passes(module, *passes, verify=False, reproducer=False)
-        if native.find_ops(module, ["linalg.*"]):
+        if passes := [name for op, name in _SIMPLIFIERS.items() if find_ops(module, [op])]:
+            run_unverified(module, *passes)
+        if find_ops(module, ["linalg.*"]):
             adapt_linalg(module, [t for t in changes if t.typeid == ir.MemRefType.static_typeid])
         storage(module)
-        for function in native.find_ops(module, ["func.func"]):
+        for function in find_ops(module, ["func.func"]):
             _forget_narrow_dtypes(function)
 
 
@@ -45,9 +43,8 @@ def _forget_narrow_dtypes(function: Any) -> None:
             continue
         notes = [{entry.name: entry.attr for entry in each} for each in function.attributes[name]]
         for note, noted_type in zip(notes, types, strict=True):
-            is_memref = isinstance(noted_type, ir.MemRefType | ir.UnrankedMemRefType)
             if (
-                is_memref
+                isinstance(noted_type, ir.MemRefType | ir.UnrankedMemRefType)
                 and DTYPE_ATTRIBUTE in note
                 and dtype(note[DTYPE_ATTRIBUTE].value).bits < 8
             ):

@@ -4,11 +4,14 @@ from typing import Any
 
 from mlir import ir
 
-from castir._native import rewrite as native
+from castir._native.queries import find_ops
+from castir._native.rewrite import generalize, linalg_to_loops
 from castir.builder.scope import Scope
 from castir.casters.slots import AnyValue
 from castir.passes.conversion import cast
-from castir.passes.raw_ops import emit
+from castir.passes.plain.emitting import emit
+from castir.passes.plain.generics import loop_index
+from castir.passes.plain.reading import indexing_maps, yielded
 from castir.passes.storage import views
 from castir.passes.storage.elements import from_bytes, is_sub_byte, storage, to_bytes
 from castir.passes.storage.views import gains_axis
@@ -16,10 +19,10 @@ from castir.passes.storage.views import gains_axis
 
 def adapt_linalg(module: ir.Operation, memrefs: list[ir.Type]) -> None:
     """Rewrite the linalg ops on these memref types so that they work on the stored elements."""
-    for op in native.find_ops(module, types=memrefs):
+    for op in find_ops(module, types=memrefs):
         if op.name.startswith("linalg."):
             _prepare_linalg(op)
-    for op in native.find_ops(module, types=memrefs):
+    for op in find_ops(module, types=memrefs):
         if op.name == "linalg.generic":
             _load_wide_inputs(op)
             _store_bytes_in_body(op)
@@ -32,13 +35,12 @@ def _is_wide(value: AnyValue) -> bool:
 def _prepare_linalg(op: Any) -> None:
     """Leave a linalg op in generic form, which later passes optimise, or else as loops."""
     stays = op.regions and not any(map(_is_wide, op.operands[-_output_count(op) :]))
-    if not stays or (op.name != "linalg.generic" and not native.generalize(op)):
-        native.linalg_to_loops(op)
+    if not stays or (op.name != "linalg.generic" and not generalize(op)):
+        linalg_to_loops(op)
 
 
 def _output_count(op: Any) -> int:
-    body = op.regions[0].blocks[0].operations
-    return len(body[len(body) - 1].operands)
+    return len(yielded(op.regions[0].blocks[0]))
 
 
 def _load_wide_inputs(op: Any) -> None:
@@ -46,17 +48,13 @@ def _load_wide_inputs(op: Any) -> None:
 
     The operand becomes a view of each element's first byte, from which the loops get their sizes.
     """
-    body, index = op.regions[0].blocks[0], ir.IndexType.get()
-    for position, indexing in enumerate(op.attributes["indexing_maps"]):
-        operand, argument, indexing = (
-            op.operands[position],
-            body.arguments[position],
-            indexing.value,
-        )
+    body = op.regions[0].blocks[0]
+    for position, indexing in enumerate(indexing_maps(op)):
+        operand, argument = op.operands[position], body.arguments[position]
         if not _is_wide(operand):
             continue
         with Scope.before(body.operations[0]):
-            loops = [emit("linalg.index", index, dim=f"{n} : i64") for n in range(indexing.n_dims)]
+            loops = [loop_index(n) for n in range(indexing.n_dims)]
             maps = (ir.AffineMap.get(len(loops), 0, [result]) for result in indexing.results)
             at = [_apply(each, loops) for each in maps]
             argument.replace_all_uses_with(emit("memref.load", argument.type, operand, *at))

@@ -5,12 +5,18 @@ from typing import Any
 
 from mlir import ir
 
-from castir.builder.scope import current_scope
-from castir.builder.values import typed
 from castir.passes.conversion import TypeConversion
-from castir.passes.raw_ops import emit, index_constant
-
-_DYNAMIC = ir.ShapedType.get_dynamic_size()
+from castir.passes.plain.arithmetic import binary, multiply, subtract
+from castir.passes.plain.arrays import (
+    declared,
+    layout_of,
+    rank_of,
+    reinterpret,
+    shape_of,
+    strided_op,
+)
+from castir.passes.plain.emitting import emit, materialize
+from castir.passes.plain.reading import DYNAMIC, reassociation, results, strided_lists
 
 
 def gains_axis(old: Any, new: Any) -> bool:
@@ -19,7 +25,7 @@ def gains_axis(old: Any, new: Any) -> bool:
 
 
 def _scaled(numbers: Sequence[int], lanes: int) -> list[int]:
-    return [number if number == _DYNAMIC else number * lanes for number in numbers]
+    return [number if number == DYNAMIC else number * lanes for number in numbers]
 
 
 def with_last_axis(old: Any, lanes: int, element: ir.Type) -> ir.Type:
@@ -38,21 +44,9 @@ def first_bytes(stored: Any) -> Any:
     (*strides, _), offset = stored.type.get_strides_and_offset()
     layout = ir.StridedLayoutAttr.get(offset, strides)
     result = ir.MemRefType.get(shape, stored.type.element_type, layout, stored.type.memory_space)
-    sizes = [
-        emit("memref.dim", ir.IndexType.get(), stored, index_constant(axis))
-        for axis, size in enumerate(shape)
-        if size == _DYNAMIC
-    ]
-    return emit(
-        "memref.subview",
-        result,
-        stored,
-        *sizes,
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([1, 0, len(sizes), 0]),
-        static_offsets=ir.DenseI64ArrayAttr.get([0] * (len(shape) + 1)),
-        static_sizes=ir.DenseI64ArrayAttr.get([*shape, 1]),
-        static_strides=ir.DenseI64ArrayAttr.get([1] * (len(shape) + 1)),
-    )
+    sizes, rank = declared(stored.type.shape, shape_of(stored)), stored.type.rank
+    cut = [0] * rank, [*sizes[:-1], 1], [1] * rank
+    return results(strided_op("memref.subview", [result], [stored], *cut))[0]
 
 
 def _rebuild(op: Any, result: ir.Type, operands: Sequence[Any], **changed: Any) -> Any:
@@ -69,7 +63,7 @@ def _subview(op: Any, new: Any, *operands: Any) -> Any:
 
 def _reshape(op: Any, new: Any, *operands: Any) -> Any:
     source = operands[0].type
-    groups = [[axis.value for axis in group] for group in op.attributes["reassociation"]]
+    groups = reassociation(op)
     # To or from rank 0, the axes of size one have no group but the new one.
     first = sum(map(len, groups))
     groups.append([*range(first, max(source.rank, new.rank))])
@@ -86,41 +80,18 @@ def _transpose(op: Any, new: Any, source: Any) -> Any:
 
 
 def _reinterpret(op: Any, new: Any, source: Any, *numbers: Any) -> Any:
-    lanes = new.shape[-1]
-    _, offsets, sizes, _ = op.attributes["operandSegmentSizes"]
-    numbers = tuple(
-        number if offsets <= at < offsets + sizes else number * lanes
-        for at, number in enumerate(numbers)
-    )
-    return _rebuild(
-        op,
-        new,
-        [source, *numbers],
-        static_offsets=_scaled(op.attributes["static_offsets"], lanes),
-        static_sizes=[*op.attributes["static_sizes"], lanes],
-        static_strides=[*_scaled(op.attributes["static_strides"], lanes), 1],
-    )
+    lanes, ((offset,), sizes, strides) = new.shape[-1], strided_lists(op)
+    offset, *strides = (multiply(number, lanes) for number in (offset, *strides))
+    return reinterpret(new, source, offset, [*sizes, lanes], [*strides, 1])
 
 
 def _metadata(op: Any, new: Any, source: Any) -> Any:
-    lanes, rank, index = new.shape[-1], source.type.rank, ir.IndexType.get()
-    first = ir.MemRefType.get([], new.element_type, memory_space=new.memory_space)
-    results = [first, *[index] * (1 + 2 * rank)]
-    base, offset, *rest = current_scope().emit(op.operation.name, results, [source]).results
-    base = emit(
-        "memref.reinterpret_cast",
-        new,
-        base,
-        operandSegmentSizes="array<i32: 1, 0, 0, 0>",
-        static_offsets="array<i64: 0>",
-        static_sizes=f"array<i64: {lanes}>",
-        static_strides="array<i64: 1>",
-    )
+    lanes, layout = new.shape[-1], layout_of(source)
+    base = reinterpret(new, layout.base, 0, [lanes], [1])
     offset, *strides = (
-        emit("arith.divsi", index, number, index_constant(lanes))
-        for number in (offset, *rest[rank:-1])
+        binary("arith.divsi", number, lanes) for number in (layout.offset, *layout.strides[:-1])
     )
-    return [base, offset, *rest[: rank - 1], *strides]
+    return [base, offset, *layout.sizes[:-1], *strides]
 
 
 def _type_cast(op: Any, new: Any, source: Any) -> Any:
@@ -157,4 +128,4 @@ def add_patterns(storage: TypeConversion) -> None:
         probe = ir.MemRefType.get([], element)
         if not gains_axis(probe, storage.convert(probe)):
             return NotImplemented
-        return typed(emit("memref.rank", op.result.type, source)) - 1
+        return materialize(subtract(rank_of(source), 1))

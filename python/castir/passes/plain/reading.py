@@ -3,11 +3,12 @@
 Values come back as plain `ir.Value`s, whose `==` is identity whatever casters are active.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from mlir import ir
 
-from castir._native.transforms import defining_op, operands, ops_in
+from castir._native.queries import defining_op, operands, ops_in
 from castir.casters.slots import AnyValue
 
 Size: TypeAlias = "int | AnyValue"
@@ -24,6 +25,13 @@ PREDICATES = {
 }
 
 STRIDED_LISTS = ("static_offsets", "static_sizes", "static_strides")
+
+# The ops that take a memref, and neither write it nor make a view of it.
+READERS = frozenset(
+    {"affine.load", "affine.vector_load", "memref.dim", "memref.load", "memref.prefetch"}
+    | {"memref.rank", "vector.expandload", "vector.gather", "vector.load", "vector.maskedload"}
+    | {"vector.transfer_read"}
+)
 
 _MAX_TRACE = 16  # Keeps the time for a long chain of ops linear.
 _ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "tensor.empty", "tensor.generate"})
@@ -207,3 +215,26 @@ def _earlier_size(array: AnyValue, axis: int) -> "Size | Dim | None":
     if name.startswith("linalg.") and len(op.regions) == 1:
         return Dim(inputs[ir.OpResult(array).result_number - len(op.results)], axis)
     return None
+
+
+def dialect_of(array: AnyValue) -> str:
+    """Return "memref" or "tensor"."""
+    return "memref" if is_memref(array) else "tensor"
+
+
+def is_memref(value: AnyValue) -> bool:
+    """Tell whether `value` is a memref, ranked or not."""
+    return isinstance(value.type, ir.MemRefType | ir.UnrankedMemRefType)
+
+
+def is_tensor(kind: ir.Type) -> bool:
+    """Tell whether `kind` is a tensor type, ranked or not."""
+    return isinstance(kind, ir.RankedTensorType | ir.UnrankedTensorType)
+
+
+def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
+    """Yield `op` and the ops around it, inside its function."""
+    current: ir.Operation | None = op
+    while current is not None and current.name != "func.func":
+        yield current
+        current = current.parent

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops
-from castir._native.transforms import has_no_effect, operands, ops_in, users
+from castir._native.queries import find_ops, has_no_effect, operands, ops_in, users
 from castir.casters.slots import AnyValue
-from castir.passes.emitting import copy_ops, create, emit, materialize, size_of, store
-from castir.passes.reading import (
+from castir.passes.plain.arrays import size_of, store
+from castir.passes.plain.emitting import copy_ops, create, emit, i64_attribute, materialize
+from castir.passes.plain.reading import (
     DYNAMIC,
     Size,
     arguments,
@@ -125,6 +125,17 @@ class Generic:
         """Whether the body only computes: it cannot fault, and touches no memory itself."""
         return all(map(has_no_effect, self.ops))
 
+    def overwrites(self, number: int) -> bool:
+        """Tell whether the op sets each element of an output once, without reading it."""
+        loops = self.outputs[number].loops
+        is_whole = len(loops) == self.rank and set(loops) == set(range(self.rank))
+        return is_whole and not self.reductions and not users(self.accumulators[number])
+
+    @property
+    def is_map(self) -> bool:
+        """Whether each element of the one output can be computed by itself, anywhere."""
+        return len(self.outputs) == 1 and self.overwrites(0) and self.is_pure
+
     def _axis_of(self, loop: int) -> tuple[AnyValue, int]:
         axes = [(x.array, x.loops.index(loop)) for x in self.accesses if loop in x.loops]
         return max(axes, key=lambda found: static_shape(found[0])[found[1]])
@@ -204,8 +215,8 @@ def make_generic(
         [x.array.type for x in outputs if isinstance(x.array.type, ir.RankedTensorType)],
         [x.array for x in accesses],
         regions=1,
-        indexing_maps=ir.ArrayAttr.get([_indexing_map(x.loops, rank) for x in accesses]),
-        iterator_types=ir.Attribute.parse(f"[{iterators}]"),
+        indexing_maps=ir.ArrayAttr.get([indexing_map(x.loops, rank) for x in accesses]),
+        iterator_types=f"[{iterators}]",
         operandSegmentSizes=ir.DenseI32ArrayAttr.get([len(inputs), len(outputs)]),
     )
     block = op.regions[0].blocks.append(*(x.element_type for x in accesses))
@@ -214,7 +225,8 @@ def make_generic(
     return op
 
 
-def _indexing_map(loops: Loops, rank: int) -> ir.Attribute:
+def indexing_map(loops: Loops, rank: int) -> ir.Attribute:
+    """Return the map from `rank` loops to the indices `loops`."""
     zero = ir.AffineExpr.get_constant(0)
     indices = [zero if loop is None else ir.AffineExpr.get_dim(loop) for loop in loops]
     return ir.AffineMapAttr.get(ir.AffineMap.get(rank, 0, indices))
@@ -224,24 +236,4 @@ def loop_index(loop: int | None) -> Size:
     """Return the index of a loop of the generic op that is being built; 0 for None."""
     if loop is None:
         return 0
-    number = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), loop)
-    return emit("linalg.index", ir.IndexType.get(), dim=number)
-
-
-def buffer(name: str, element: ir.Type, *sizes: Size) -> AnyValue:
-    """Return new memory from `memref.alloc` or `memref.alloca`, aligned for any vector."""
-    shape = [size if isinstance(size, int) else DYNAMIC for size in sizes]
-    dynamic = [size for size in sizes if not isinstance(size, int)]
-    return emit(
-        name,
-        ir.MemRefType.get(shape, element),
-        *dynamic,
-        operandSegmentSizes=ir.DenseI32ArrayAttr.get([len(dynamic), 0]),
-        alignment=ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 64),
-    )
-
-
-def empty_tensor(shape: Sequence[int], sizes: Sequence[Size], element: ir.Type) -> AnyValue:
-    """Return an unset tensor whose type has `shape`, and whose sizes are `sizes`."""
-    dynamic = [size for size, static in zip(sizes, shape, strict=True) if static == DYNAMIC]
-    return emit("tensor.empty", ir.RankedTensorType.get(list(shape), element), *dynamic)
+    return emit("linalg.index", ir.IndexType.get(), dim=i64_attribute(loop))

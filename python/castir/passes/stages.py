@@ -1,22 +1,17 @@
-"""The steps that the CPU pipeline takes from this package and from `checks`."""
+"""The two stages of the CPU pipeline that interleave checks, copies and optimisations."""
 
 from mlir import ir
 
-from castir._native.rewrite import find_ops, generalize, types_in
-from castir._native.transforms import expand_through_reshapes, op_names
+from castir._native.queries import find_ops, op_names, types_in
+from castir._native.rewrite import expand_through_reshapes, generalize
 from castir.passes.checks.division import expand_affine_apply, guard_division
 from castir.passes.checks.hoisting import hoist_checks
 from castir.passes.checks.insertion import insert_checks
 from castir.passes.execution.views import clarify_slices
-from castir.passes.manager import Runner, plan, register_pass
+from castir.passes.manager import register_pass, run_unverified
 from castir.passes.optimize.elementary import expand_elementary
-from castir.passes.optimize.fastmath import allow_fast_math as allow_fast_math
 
 _SIZES = "resolve-ranked-shaped-type-result-dims"
-
-
-def _run(module: ir.Operation, *passes: str) -> None:
-    Runner(verify=False).run(module, plan(passes, module.name))
 
 
 @register_pass("castir-prepare")
@@ -26,7 +21,7 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
     if "affine.apply" in names:
         expand_affine_apply(module)
     if any(name.startswith("affine.") for name in names):
-        _run(module, "lower-affine")
+        run_unverified(module, "lower-affine")
     has_tensors = any(x.typeid == ir.RankedTensorType.static_typeid for x in types_in(module))
     if has_tensors:
         from castir.passes.copies.loops import protect_loop_sizes, restore_branches
@@ -36,11 +31,11 @@ def prepare(module: ir.Operation, boundscheck: bool = True, optimize: bool = Tru
         if "bufferization.alloc_tensor" in names:
             elide_snapshots(module)
         restore_branches(module)
-        _run(module, "convert-elementwise-to-linalg")
+        run_unverified(module, "convert-elementwise-to-linalg")
     if boundscheck:
         insert_checks(module)
     if names & {"affine.linearize_index", "affine.delinearize_index"}:
-        _run(module, "affine-expand-index-ops")
+        run_unverified(module, "affine-expand-index-ops")
     guard_division(module)
     clarify_slices(module)
     if optimize and has_tensors and _generalize(module):
@@ -64,10 +59,10 @@ def _optimize_tensors(module: ir.Operation) -> None:
     from castir.passes.optimize.rows import fuse_rows
 
     # A `tensor.dim` of a temporary would keep it alive, and so would a reshape for a unit axis.
-    _run(module, _SIZES, "linalg-fold-unit-extent-dims", "canonicalize", _SIZES, "cse")
+    run_unverified(module, _SIZES, "linalg-fold-unit-extent-dims", "canonicalize", _SIZES, "cse")
     if find_ops(module, ["tensor.collapse_shape", "tensor.expand_shape"]):
         expand_through_reshapes(module, may_expand)
-        _run(module, _SIZES, "canonicalize", "cse")
+        run_unverified(module, _SIZES, "canonicalize", "cse")
     fuse_elementwise(module)
     fuse_rows(module)
 
@@ -85,7 +80,7 @@ def lower_loops(module: ir.Operation, optimize: bool = True, target: str = "") -
         forward_copies(module)
         lower_generics(module, target)
     if find_ops(module, ["linalg.*"]):
-        _run(module, "convert-linalg-to-loops")
+        run_unverified(module, "convert-linalg-to-loops")
     if optimize:
         hoist_checks(module)
     expand_elementary(module, target)
