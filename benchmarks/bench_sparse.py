@@ -11,7 +11,7 @@ import harness
 import numpy as np
 import scipy.io
 import scipy.sparse as sp
-from harness import ONE_THREAD, Comparison
+from harness import Comparison
 
 COLUMNS = 32
 ENTRIES_IN_FILE = 5_000_000
@@ -163,6 +163,11 @@ KERNELS = (
     ("sparse add", "SciPy", 1.0, 1.0),
     ("SpGEMM", "SciPy", 1.0, 1.0),
 )
+NOTES = {
+    "SpMV": "It is SciPy's own loop, with a check of each shared index; memory sets the pace.",
+    "sparse add": "Shared indices are checked first, and the threads' parts are then joined.",
+    "SpGEMM": "The rows of the result are sorted, and SciPy's are not.",
+}
 SIZES = (("float64", 5_000_000), ("float32", 1_000_000))
 
 
@@ -172,9 +177,10 @@ def comparisons() -> Iterator[Comparison]:
             case = kernel, pattern, dtype, nonzeros
             label = f"{kernel}, {pattern}, {nonzeros // 10**6}M {dtype}"
             sides = partial(ours, *case), name, partial(peer, *case)
-            yield Comparison(label, *sides, target, environment={})
+            note = NOTES.get(kernel, "")
+            yield Comparison(label, *sides, target, environment={}, note=note)
             if kernel == "SpMV":
-                yield Comparison(f"{label}, one thread", *sides, 0.95, environment=ONE_THREAD)
+                yield Comparison(f"{label}, one thread", *sides, 0.95, note=note)
     for size in SIZES:
         sides = partial(our_mttkrp, *size), "two SciPy products", partial(peer_mttkrp, *size)
         yield Comparison(f"MTTKRP, {size[1] // 10**6}M {size[0]}", *sides, 3.0, environment={})

@@ -98,3 +98,7 @@ __all__ = [
     "uint64",
     "write",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
