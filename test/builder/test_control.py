@@ -52,3 +52,21 @@ def test_disagreements_leave_a_valid_module(raises_at):
         with raises_at("ct.fori_loop", ValueError, "must not be zero"):
             ct.fori_loop(0, n, lambda i: None, step=0)
     assert "scf" not in str(b.module)
+
+
+def test_a_range_that_spans_too_much_raises():
+    with ct.Builder() as b, b.function("count", int) as (n,):
+        ct.ret(ct.fori_loop(-n, n, lambda i, count: count + 1, 0, step=n // 2))
+    count = ct.compile(b.module).count
+    assert count(10) == len(range(-10, 10, 5))
+    with pytest.raises(OverflowError, match="more than 63 bits"):
+        count(2**63 - 1)
+
+
+def test_python_floats_raise_as_pythons_do():
+    power = ct.jit(lambda x, y: x**y)
+    assert power(2.0, -1.0) == 0.5
+    with pytest.raises(OverflowError):
+        power(1e300, 3.0)
+    with pytest.raises(ValueError, match="not a real number"):
+        power(-1.0, 0.5)

@@ -247,7 +247,10 @@ def trip_count(start: Any, stop: Any, step: Any) -> Any:
         raise ValueError("range() arg 3 must not be zero")
     elif abs(step) == 1:
         return stop - start if step > 0 else start - stop
-    return op("arith.ceildivsi", sizes.as_value(stop - start), sizes.as_value(step))
+    distance = stop - start
+    if isinstance(distance, ir.Value):
+        require((distance < 0) == (stop < start), OverflowError, "range() spans more than 63 bits")
+    return op("arith.ceildivsi", sizes.as_value(distance), sizes.as_value(step))
 
 
 @overload

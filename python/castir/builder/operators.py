@@ -63,7 +63,9 @@ def _identify(x: Any, y: Any) -> bool | None:
     return None if is_building() else is_same
 
 
-def _pow(x: Any, y: Any) -> Any:
+def _pow(x: Any, y: Any, modulus: None = None) -> Any:
+    if modulus is not None:
+        raise TypeError("castir does not support pow with a modulus")
     if as_operand(x) is None or as_operand(y) is None:
         return NotImplemented
     return power_operator(x, y)

@@ -30,11 +30,18 @@ OPERAND_CHECKS: dict[str, Callable[[Any, Any], None]] = {
 }
 
 
+# An infinity from these is an overflow. From the others it is a pole, as in `log(0)`.
+_GROWING = ("pow", "exp", "exp2", "expm1", "sinh", "cosh", "hypot", "degrees")
+
+
 def check_domain(result: Any, operands: Sequence[Any], what: str) -> None:
     """Raise in the compiled code, as `math` does, where finite operands give no finite result."""
-    if scalars.kind_of(result._element) == "f":
-        excused = np.isfinite(result)
-        for operand in operands:
-            if literal_of(operand) is None or not np.isfinite(literal_of(operand)):
-                excused |= ~np.isfinite(operand)
-        require(excused, ValueError, f"{what}: the result is out of range or not a real number")
+    if scalars.kind_of(result._element) != "f":
+        return
+    excused = np.isfinite(result)
+    for operand in operands:
+        if literal_of(operand) is None or not np.isfinite(literal_of(operand)):
+            excused |= ~np.isfinite(operand)
+    if what.removeprefix("math.") in _GROWING:
+        require(excused | np.isnan(result), OverflowError, f"{what}: the result is too large")
+    require(excused, ValueError, f"{what}: the result is not a real number")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from mlir import ir
 
-from castir._native.transforms import defining_op, operands
+from castir._native.queries import defining_op, operands
 from castir.builder import scalars
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, literal, literal_of, operand

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from mlir import ir
 
-from castir._native.rewrite import find_ops
+from castir._native.queries import find_ops
 from castir.builder.casts import cast
 from castir.builder.scope import active, current_scope, make
 from castir.builder.tensor.broadcasting import show
 from castir.builder.tensor.value import Tensor, as_array, with_dims
 from castir.builder.vector import Vector
-from castir.errors import BuildError, entry_point
+from castir.errors import BuildError, entry_point, traceback_at
 
 _OPERATORS = [
     "add",
@@ -107,10 +107,13 @@ def _line(op: Any) -> str:
 
 
 def _refusal(line: str, reason: str) -> BuildError:
-    return BuildError(
+    file, _, number = line.rpartition(":")
+    error = BuildError(
         f"{line}: in NumPy this operator in place would also change {reason}, but a "
         "Tensor or a Vector is immutable; write t = t + x, or work on t.copy()"
     )
+    is_place = number.isdecimal()
+    return error.with_traceback(traceback_at(file, int(number), "<update>") if is_place else None)
 
 
 class _Walk:
