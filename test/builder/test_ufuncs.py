@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import castir as ct
-from castir.builder.ufuncs import RECIPES
+from castir.builder.ufuncs.table import RECIPES
 from castir.dtypes import SCALARS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

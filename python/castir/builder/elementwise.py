@@ -14,7 +14,7 @@ from castir.builder.python_numbers import OPERAND_CHECKS, check_domain
 from castir.builder.scalars import bits_of, kind_of
 from castir.builder.scope import make
 from castir.builder.tensor import Tensor
-from castir.builder.ufuncs import NEVER_WIDENED, RECIPES, Recipe
+from castir.builder.ufuncs.table import NEVER_WIDENED, RECIPES, Recipe
 from castir.builder.values import SCALAR_CLASSES, Array, unknown_sign
 from castir.builder.vector import Vector, spread
 from castir.dtypes import dtype, result_type

@@ -121,11 +121,6 @@ class Scope(ir.InsertionPoint):
         """Return a pass's scope that inserts ahead of `op`, with its location and no checks."""
         return cls(op, op.context, location=op.location)
 
-    @classmethod
-    def at_end(cls, block: ir.Block, location: ir.Location) -> Self:
-        """Return a pass's scope that appends to `block`, with `location` and no checks."""
-        return cls(block, location.context, location=location)
-
     def nested(self, block: ir.Block | None = None) -> "Scope":
         """Return a scope within this one: for a region's `block`, or else at the same place."""
         return Scope(block or self.ref_operation or self.block, self.context, self)
