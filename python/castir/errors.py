@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable
 from types import CodeType, TracebackType
 from typing import Any, ParamSpec, TypeVar
@@ -13,6 +14,7 @@ _R = TypeVar("_R")
 _E = TypeVar("_E", bound=BaseException)
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_LIBRARIES = sys.stdlib_module_names | {"castir", "ml_dtypes", "mlir", "numpy", "scipy", "torch"}
 _checked: list[Any] = [(), None]
 
 
@@ -36,8 +38,19 @@ def is_internal(code: CodeType) -> bool:
     return code.co_filename.startswith(_PACKAGE)
 
 
+def is_library(module: object) -> bool:
+    """Tell whether a module's name is of castir, or of a library that castir or a kernel calls."""
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def traceback_at(file: str, line: int, function: str) -> TracebackType:
+    """Return a traceback of one entry, at a line that is not running."""
+    code = compile("frame()", file, "eval").replace(co_name=function, co_firstlineno=line)
+    return TracebackType(None, eval(code, {"frame": sys._getframe}), -1, line)
+
+
 def at_user_line(error: _E) -> _E:
-    """Drop castir's frames from the traceback of `error`, unless CASTIR_TRACEBACK is set.
+    """Drop the libraries' frames from the traceback of `error`, unless CASTIR_TRACEBACK is set.
 
     Follow it with a bare `raise`, which adds no frame of its own.
     """
@@ -46,7 +59,8 @@ def at_user_line(error: _E) -> _E:
     entries = []
     entry = error.__traceback__
     while entry is not None:
-        if not is_internal(entry.tb_frame.f_code):
+        frame = entry.tb_frame
+        if not is_internal(frame.f_code) and not is_library(frame.f_globals.get("__name__")):
             entries.append(entry)
         entry = entry.tb_next
     kept = None

@@ -168,6 +168,7 @@ def test_get_refuses(context, arguments, message):
         ('!kinds.quantity<f32, "\\FF">', "not UTF-8"),
         ("!kinds.pair<f32, f64>", "'second' must have the type of"),
         ('!kinds.everything<1 : i128, 2, true, "", [3, ""], unit>', "wider than 64 bits"),
+        (f'!kinds.everything<{2**64 - 1} : ui64, 2, true, "", [3, ""], unit>', "does not fit"),
         ('tensor<1xf32, #kinds.layout<"UP">>', "one of 'ROWS', 'COLUMNS'"),
     ],
 )

@@ -150,6 +150,8 @@ def test_descriptors_refuse_what_they_cannot_say():
         ct.to_descriptor(np.zeros(3, ">f4"))
     with pytest.raises(TypeError, match="not int32"):
         ct.to_descriptor(np.zeros(3, "f4"), "int32")
+    with pytest.raises(TypeError, match="another size"):
+        ct.from_descriptor(ct.to_descriptor(np.zeros(3, "i1")), "float64")
     with pytest.raises(ValueError, match="not filled in"):
         ct.from_descriptor(runtime.UnrankedMemRefDescriptor(), "float32")
     assert not ct.from_descriptor(ct.to_descriptor(b"abc")).flags.writeable

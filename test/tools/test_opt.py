@@ -124,3 +124,13 @@ def test_bad_command_lines(opt, flags, message):
     code, output, errors = opt(PROGRAM, *flags.split())
     assert (code, output) == (1, b"")
     assert message in errors.decode() and b"Traceback" not in errors
+
+
+def test_nesting_that_would_overflow_the_stack(tmp_path, run_python):
+    path = tmp_path / "deep.mlir"
+    path.write_text('"a.b"() ({' * 20_000 + "}) : () -> ()" * 20_000)
+    done = run_python(f"""
+        from castir.tools.opt import main
+        assert main([{str(path)!r}, "--allow-unregistered-dialect"]) == 1
+    """)
+    assert done.stderr == f"castir-opt: error: {path} nests brackets more than 1000 deep\n"

@@ -17,7 +17,8 @@ from castir.bridge.arrays import (
     natural_dtype,
     plain_range,
 )
-from castir.bridge.types import current_context, make_type
+from castir.bridge.types import make_type
+from castir.dialect.types import current_context
 from castir.dtypes import SCALARS, DType
 from castir.dtypes.core import BY_SCALAR_TYPE
 from castir.errors import DTypeError, at_user_line, entry_point

@@ -12,7 +12,7 @@ import numpy as np
 from mlir import ir
 
 from castir.casters import Context
-from castir.dialect.types import register_dialect
+from castir.dialect.types import current_context, register_dialect
 from castir.dtypes import MX_FORMATS, SCALARS, DType, dtype
 from castir.dtypes.core import make_user_dtype
 from castir.dtypes.lookup import BY_MLIR_NAME, find_name, find_numpy
@@ -47,19 +47,6 @@ _LANES = re.compile(r"(vector|!castir\.packed)<([0-9]+) ?x ?(.+)>")
 _BLOCK_OF_SIGNED = re.compile(r"(?<=^!castir\.block<32 x )s(?=i8,)")
 
 _user_makers: dict[np.dtype[Any], Maker] = {}
-
-
-def current_context(context: ir.Context | None) -> ir.Context:
-    """Return `context`, or the entered one if it is None."""
-    if context is None:
-        context = ir.Context.current
-        if context is None:
-            raise ValueError(
-                "no MLIR context: enter one with `with ct.Context():` or pass context="
-            )
-    elif not isinstance(context, ir.Context):
-        raise TypeError(f"context must be an ir.Context, got {context!r:.80}")
-    return context
 
 
 def _parse(text: str, context: ir.Context) -> ir.Type:

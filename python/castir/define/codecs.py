@@ -98,7 +98,10 @@ def _to_int(attribute: Any) -> int:
     # Reading a wider one would abort.
     if getattr(_expect(attribute, ir.IntegerAttr).type, "width", 64) > 64:
         raise _Refused("it is wider than 64 bits")
-    return int(attribute.value)
+    value = int(attribute.value)
+    if value < 0 and getattr(attribute.type, "is_unsigned", False):  # The bindings read an int64.
+        raise _Refused("that does not fit in 64 bits")
+    return value
 
 
 def _from_float(value: Any, context: ir.Context) -> ir.Attribute:

@@ -7,7 +7,6 @@ from typing import Any
 from mlir import ir
 
 from castir._native.extensible import type_key, visible_type_key
-from castir.bridge.types import current_context
 from castir.builder.scope import Scope, current_scope, is_building, memo_of
 from castir.casters.handles import OPS, check_live_value, live_operation
 from castir.casters.slots import AnyValue
@@ -16,6 +15,7 @@ from castir.define.fields import AttributeField, Field, ValueField
 from castir.define.loading import require
 from castir.define.members import MISSING
 from castir.define.signature import Groups, Signature, result_types, to_group
+from castir.dialect.types import current_context
 from castir.errors import BuildError, at_user_line
 
 

@@ -4,9 +4,9 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from mlir import ir
 
-from castir.bridge.types import current_context
 from castir.define import loading, operation, parametric
 from castir.define.bases import stand_in
+from castir.dialect.types import current_context
 from castir.errors import entry_point
 from castir.passes.manager import Pass
 from castir.passes.registry import register_lowering

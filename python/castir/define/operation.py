@@ -214,6 +214,7 @@ def _attribute_property(field: AttributeField) -> property:
         if field.name in op.attributes:
             del op.attributes[field.name]
 
+    @entry_point
     def assign(view: Any, value: object) -> None:
         _reading(lambda op: set_(op, value))(view)
 

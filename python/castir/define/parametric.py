@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from mlir import ir
 
 from castir._native import extensible as native
-from castir.bridge.types import current_context
 from castir.casters import run_time
 from castir.define.bases import type_arguments
 from castir.define.codecs import Codec, codec_of
@@ -17,6 +16,7 @@ from castir.define.constraints import Bindings, Mismatch
 from castir.define.loading import Definition, add_member, require
 from castir.define.members import MISSING, declare, declared_fields, name_member, run_verifier
 from castir.define.subscripts import Subscripted
+from castir.dialect.types import current_context
 from castir.errors import entry_point
 
 
@@ -47,6 +47,7 @@ class Parameter:
         parameters = ir.ArrayAttr(instance._kind.parameters(instance))
         return self.codec.from_attribute(parameters[self.index])
 
+    @entry_point
     def __set__(self, instance: Any, value: object) -> None:
         raise AttributeError(f"{self.name} cannot be set: get another {type(instance).__name__}")
 

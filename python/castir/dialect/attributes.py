@@ -5,9 +5,9 @@ from typing import Self
 
 from mlir import ir
 
-from castir._native import rewrite as native
+from castir._native import dialect as native
 from castir.casters.slots import type_slot
-from castir.dialect.types import _context
+from castir.dialect.types import current_context
 from castir.errors import entry_point
 
 
@@ -58,7 +58,7 @@ class RoundingAttr(ir.Attribute):
     @entry_point
     def get(cls, value: Rounding | str, context: ir.Context | None = None) -> Self:
         """Return the attribute for a mode, by default in the current context."""
-        return cls(native.rounding_get(_context(context), _MODES.index(Rounding(value))))
+        return cls(native.rounding_get(current_context(context), _MODES.index(Rounding(value))))
 
     @property
     def value(self) -> Rounding:

@@ -14,15 +14,19 @@ from castir.errors import entry_point
 @entry_point
 def register_dialect(context: ir.Context | None = None) -> None:
     """Load the `castir` dialect into a plain `ir.Context`, by default the current one."""
-    native.load(_context(context))
+    native.load(current_context(context))
 
 
-def _context(context: ir.Context | None) -> ir.Context:
-    context = ir.Context.current if context is None else context
+def current_context(context: ir.Context | None) -> ir.Context:
+    """Return `context`, or the entered one if it is None."""
     if context is None:
-        raise ValueError("no MLIR context: enter one with `with ct.Context():` or pass context=")
-    if not isinstance(context, ir.Context):
-        raise TypeError(f"expected an ir.Context, got {context!r}")
+        context = ir.Context.current
+        if context is None:
+            raise ValueError(
+                "no MLIR context: enter one with `with ct.Context():` or pass context="
+            )
+    elif not isinstance(context, ir.Context):
+        raise TypeError(f"context must be an ir.Context, got {context!r:.80}")
     return context
 
 
@@ -141,7 +145,7 @@ class Float8E5M3FNUType(ElementType):
     @entry_point
     def get(cls, context: ir.Context | None = None) -> Self:
         """Return the type, by default in the current context."""
-        return cls(native.f8e5m3fnu_get(_context(context)))
+        return cls(native.f8e5m3fnu_get(current_context(context)))
 
 
 TYPE_CLASSES = (PackedType, BlockType, Float8E5M3FNUType)

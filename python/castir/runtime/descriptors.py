@@ -96,6 +96,8 @@ def from_descriptor(descriptor: Any, dtype: object = None) -> NDArray[Any]:
     if not address or not 0 <= rank <= MAX_RANK:
         raise ValueError("the descriptor is not filled in")
     d = find_dtype(dtype)
+    if _stride(known := getattr(descriptor, "dtype", d)) != _stride(d):
+        raise TypeError(f"the descriptor's elements are {known}, which has another size than {d}")
     return read_descriptor(
         address, rank, d, _stride(d), owner, getattr(descriptor, "writable", True)
     )

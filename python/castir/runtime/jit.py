@@ -24,7 +24,7 @@ from castir.runtime.compiler import compile
 from castir.runtime.entry import Entry, fast_calls, forward_to
 from castir.runtime.foreign import as_array
 from castir.runtime.library import CompiledFunction, Library
-from castir.syntax.effects import Snapshot
+from castir.syntax.effects import Snapshot, jit_function
 from castir.syntax.function import Func, restore
 from castir.syntax.pickling import Picklable
 from castir.syntax.signature import Static, dynamic_parts
@@ -142,7 +142,8 @@ class Jit(Entry, Picklable):
             types = tuple(map(_with_unit_sizes, signature.declared, types, arguments))
         found = self._specialisations.get(types)
         if found is None or (found.snapshot and found.snapshot.change()):
-            with Builder(Context()) as builder:
+            objects = [part.value for part in leaves(types) if isinstance(part, Static)]
+            with jit_function(self.__wrapped__, objects) as snapshot, Builder(Context()) as builder:
                 function, returned = self._as_func.instantiate(
                     builder, types, result, private=False
                 )
@@ -150,13 +151,12 @@ class Jit(Entry, Picklable):
                 self._broadcasts = True
                 return self._specialise(arguments)
             library = compile(builder.module, **self._options)
-            objects = [part.value for part in types if isinstance(part, Static)]
             found = self._specialisations[types] = _Specialisation(
                 library,
                 library[function.name],
                 result,
                 None if _is_flat(returned) else returned,
-                Snapshot(objects) if objects else None,
+                snapshot if objects else None,
             )
             if len(self._specialisations) > _KEPT:
                 self._specialisations.pop(next(iter(self._specialisations)), None)

@@ -5,13 +5,11 @@ import ctypes
 import functools
 import inspect
 import linecache
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from castir._native import engine
-from castir.errors import CompileError, at_user_line
+from castir.errors import CompileError, at_user_line, traceback_at
 from castir.passes.execution.faults import Fault
 from castir.runtime import linker, support
 from castir.runtime.arguments import adapt, view_arrays
@@ -74,16 +72,10 @@ class Code:
         try:
             raise getattr(builtins, fault.error)(fault.message + where)
         except Exception as error:
-            error.__traceback__ = _traceback(fault)
+            error.__traceback__ = None
+            if linecache.getline(fault.file, fault.line):
+                error.__traceback__ = traceback_at(fault.file, fault.line, fault.function)
             raise
-
-
-def _traceback(fault: Fault) -> TracebackType | None:
-    if not linecache.getline(fault.file, fault.line):
-        return None
-    code = compile("frame()", fault.file, "eval")
-    code = code.replace(co_name=fault.function, co_firstlineno=fault.line)
-    return TracebackType(None, eval(code, {"frame": sys._getframe}), -1, fault.line)
 
 
 class _Caller:

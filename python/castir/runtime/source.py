@@ -2,25 +2,18 @@
 
 import io
 import os
-import re
 from typing import NamedTuple
 
-import numpy as np
 from mlir import ir
 
 from castir._native import engine
 from castir.casters.context import Context
 from castir.casters.handles import live_operation
-from castir.errors import CompileError
 from castir.passes.failures import PassError
 from castir.passes.manager import verify_ir
+from castir.sources import BYTECODE_MAGIC, check_nesting
 
-_BYTECODE = b"ML\xefR"
 _SUFFIXES = (".mlir", ".mlirbc")
-
-MAX_NESTING = 1000
-_NO_BRACKETS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"|//.*|->|[<>]=')
-_STEPS = bytes(1 if byte in b"([{<" else 255 if byte in b")]}>" else 0 for byte in range(256))
 
 
 class Source(NamedTuple):
@@ -32,8 +25,7 @@ class Source(NamedTuple):
 
     def parse(self) -> ir.Operation:
         """Return the module, in a context of its own."""
-        if not self.data.startswith(_BYTECODE) and _is_too_deep(self.data):
-            raise CompileError(f"{self.name} nests brackets more than {MAX_NESTING} deep")
+        check_nesting(self.data, self.name)
         context = Context(load_on_create_dialects=["arith", "cf", "func", "memref", "scf"])
         context.allow_unregistered_dialects = self.allows_unregistered
         failure = PassError("the module is not valid")
@@ -48,12 +40,6 @@ class Source(NamedTuple):
         if module is None:
             raise failure
         return module.operation
-
-
-def _is_too_deep(text: bytes) -> bool:
-    """MLIR's parser and passes recurse, and would overflow the stack."""
-    codes = np.frombuffer(_NO_BRACKETS.sub(b"", text).translate(_STEPS), np.int8)
-    return bool(codes[codes != 0].cumsum().max(initial=0) > MAX_NESTING)
 
 
 def bytecode(op: ir.Operation) -> bytes:
@@ -80,7 +66,7 @@ def read_source(source: object) -> Source:
         with open(name, "rb") as file:
             source = file.read()
     if isinstance(source, bytes | bytearray | memoryview):
-        if source[: len(_BYTECODE)] == _BYTECODE:
+        if source[: len(BYTECODE_MAGIC)] == BYTECODE_MAGIC:
             return Source(bytes(source), name)
         source = bytes(source).decode("utf-8")
     if not isinstance(source, str):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from castir.passes.execution.survey import element_size, scalar_size
+from castir.passes.plain.footprint import element_size, scalar_size
 from castir.runtime.signature import Parameter, Signature
 from castir.runtime.support.layout import MAX_RANK
 

@@ -1,9 +1,11 @@
 """Stand-ins for the functions that Python and NumPy do not let a value overload."""
 
+import collections
 import functools
 import math
 import operator
 from collections.abc import Callable
+from types import BuiltinMethodType
 from typing import Any
 
 import numpy as np
@@ -18,15 +20,17 @@ from castir.builder.memref import alloc
 from castir.builder.operators import to_python_int
 from castir.builder.primitives import op, select
 from castir.builder.python_numbers import check_domain
+from castir.builder.scope import require
 from castir.builder.tensor import creation
 from castir.builder.values import Array, Scalar
 from castir.dtypes import dtype
 from castir.errors import BuildError
 from castir.syntax import effects, sequences
-from castir.syntax.containers import combine, has_values
+from castir.syntax.containers import has_values, keyed, search
 
 # What these do is seen outside the program, or differs from call to call.
-_IMPURE_MODULES = {"_io", "_random", "logging", "numpy.random", "posix", "random", "time"}
+_VARYING_MODULES = {"_random", "numpy.random", "random", "secrets", "time"}
+_IMPURE_MODULES = {"_io", "logging", "posix", *_VARYING_MODULES}
 _IMPURE = {id(print), id(input), id(open)}
 
 
@@ -37,7 +41,7 @@ def _on_values(original: Any, replacement: Callable[..., Any]) -> Callable[..., 
     return call
 
 
-def _extremum(beats: Callable[[Any, Any], Any], on_integers: str) -> Callable[..., Any]:
+def _extremum(beats: Callable[[Any, Any], Any], name: str) -> Callable[..., Any]:
     def better(best: Any, other: Any) -> Any:
         if not has_values((best, other)):
             return other if beats(other, best) else best
@@ -45,11 +49,14 @@ def _extremum(beats: Callable[[Any, Any], Any], on_integers: str) -> Callable[..
         best, other = coerce(best, common), coerce(other, common)
         kind = scalars.kind_of(common)
         if kind in "iu":
-            return op(f"arith.{on_integers}{'s' if kind == 'i' else 'u'}i", best, other)
+            return op(f"arith.{name}{'s' if kind == 'i' else 'u'}i", best, other)
         return select(beats(other, best), other, best)  # A NaN wins only by coming first.
 
-    def extremum(*candidates: Any) -> Any:
-        if len(candidates) == 1 and (items := sequences.as_counted(candidates[0])):
+    def extremum(*candidates: Any, **options: Any) -> Any:
+        if options:
+            raise TypeError(f"castir does not support {name} with {'= or '.join(options)}=")
+        if len(candidates) == 1 and (items := sequences.as_counted(candidates[0])) is not None:
+            require(items.length > 0, ValueError, f"{name}() arg is an empty sequence")
             return fori_loop(
                 1, items.length, lambda i, best: better(best, items.at(i)), items.at(0)
             )
@@ -71,7 +78,7 @@ def _generator_aware(original: Any, replacement: Callable[..., Any]) -> Callable
 
 
 def _sum(iterable: Any, start: Any = 0) -> Any:
-    if items := sequences.as_counted(iterable):
+    if (items := sequences.as_counted(iterable)) is not None:
         return fori_loop(0, items.length, lambda i, total: total + items.at(i), start)
     return sum(iterable, start)
 
@@ -82,14 +89,30 @@ def _length(sized: Any) -> Any:
     return sized.shape[0] if isinstance(sized, Array) and sized.ndim else len(sized)
 
 
+def _stood_for(value: Any) -> Any:
+    """Return an example of the Python number, NumPy scalar or array that a value stands for."""
+    if isinstance(value, Array):
+        return np.empty(0)
+    operand = getattr(value, "_operand", None) if isinstance(value, Scalar) else None
+    return value if operand is None else getattr(operand, "type", operand)(0)
+
+
 def _isinstance(candidate: Any, classes: Any) -> bool:
-    """Also answer for the Python number, NumPy scalar or array that a value stands for."""
-    if isinstance(candidate, Array):
-        stood_for: Any = np.empty(0)
-    else:
-        operand = getattr(candidate, "_operand", None) if isinstance(candidate, Scalar) else None
-        stood_for = candidate if operand is None else getattr(operand, "type", operand)(0)
-    return isinstance(candidate, classes) or isinstance(stood_for, classes)
+    return isinstance(candidate, classes) or isinstance(_stood_for(candidate), classes)
+
+
+def _asking(question: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda value, *rest: question(_stood_for(value), *rest)
+
+
+def _hashing(container: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments, **options: keyed(container(*arguments, **options))
+
+
+def _errstate(**modes: Any) -> Any:
+    if {"raise", "call"} & {*modes.values()}:
+        raise BuildError("compiled code does not report floating-point errors; test the result")
+    return np.errstate(**modes)
 
 
 def _scalar(value: Any) -> Any:
@@ -187,8 +210,11 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     max: _generator_aware(max, _extremum(operator.gt, "max")),
     len: _length,
     isinstance: _isinstance,
-    any: functools.partial(combine, need_all=False),
-    all: functools.partial(combine, need_all=True),
+    **{question: _asking(question) for question in (type, hasattr, np.isscalar)},
+    **{kind: _hashing(kind) for kind in (set, frozenset, dict, collections.Counter)},
+    np.errstate: _errstate,
+    any: functools.partial(search, need_all=False),
+    all: functools.partial(search, need_all=True),
     range: sequences.counted_range,
     enumerate: sequences.counted_enumerate,
     zip: sequences.counted_zip,
@@ -212,21 +238,30 @@ def callee(function: Any) -> Any:
         return _BY_ID[id(function)]
     if isinstance(function, type) and issubclass(function, np.generic):
         return _on_values(function, lambda value: scalars.scalar_class(dtype(function))(value))
-    if type(getattr(function, "__self__", None)) in (dict, set, frozenset):
+    is_builtin = isinstance(function, BuiltinMethodType)
+    if is_builtin and isinstance(function.__self__, (dict, set, frozenset)):
         return functools.partial(_without_keys, function)
-    if effects.in_region() and _is_impure(function):
-        raise effects.side_effect(f"call {function.__name__}")
+    if _is_impure(function):
+        raise effects.side_effect(f"call {getattr(function, '__name__', function)}")
     # A ct.jit function is called in the IR, even if its arguments are all Python's.
     return getattr(function, "_as_func", function)
 
 
 def _without_keys(method: Any, *arguments: Any, **options: Any) -> Any:
-    if arguments and isinstance(arguments[0], Scalar):
-        raise BuildError("a value is not known while building, so it cannot be looked up as a key")
-    return method(*arguments, **options)
+    keyed([first for first in arguments[:1] if not isinstance(first, (dict, list))])
+    result = method(*arguments, **options)
+    keyed(method.__self__ if method.__name__ == "update" else ())
+    return result
 
 
 def _is_impure(function: Any) -> bool:
+    """Tell whether it matters that the call happens only once, while building."""
+    if effects.in_region():
+        return id(function) in _IMPURE or _is_from(function, _IMPURE_MODULES)
+    return effects.in_jit() and _is_from(function, _VARYING_MODULES)
+
+
+def _is_from(function: Any, modules: set[str]) -> bool:
     owner = getattr(function, "__self__", None)
     module = getattr(function, "__module__", None) or type(owner).__module__
-    return id(function) in _IMPURE or any(f"{module}.".startswith(f"{m}.") for m in _IMPURE_MODULES)
+    return any(f"{module}.".startswith(f"{name}.") for name in modules)

@@ -11,7 +11,6 @@ import functools
 import gc
 import itertools
 import operator
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from types import (
@@ -20,6 +19,7 @@ from types import (
     CodeType,
     FunctionType,
     MethodType,
+    MethodWrapperType,
     ModuleType,
     SimpleNamespace,
 )
@@ -28,20 +28,15 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from castir.errors import BuildError
+from castir.errors import BuildError, is_library, traceback_at
+from castir.syntax.pickling import Picklable
 
-# Their objects keep caches and other state that is no part of the user's program.
-_LIBRARIES = sys.stdlib_module_names | {"castir", "ml_dtypes", "mlir", "numpy", "scipy", "torch"}
 _CONTAINERS = (list, dict, set, collections.deque, SimpleNamespace, Iterator)
-_FIXED = (tuple, frozenset, MethodType, functools.partial)
+_FIXED = (tuple, frozenset, MethodType, functools.partial, classmethod, staticmethod, property)
 _ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None)})
 _MISSING = object()
 
 Watch = Callable[[], list[Any]]
-
-
-def _is_users(module: object) -> bool:
-    return module == "__main__" or str(module).partition(".")[0] not in _LIBRARIES
 
 
 def _names_in(code: CodeType) -> tuple[str, ...]:
@@ -68,38 +63,54 @@ def _is_same(before: Any, after: Any) -> bool:
 
 
 class Snapshot:
-    """The state of every mutable Python object that can be reached from `roots`."""
+    """The state of every mutable Python object that can be reached from `roots`.
 
-    def __init__(self, roots: Iterable[Any], exempt: Iterable[CellType] = ()) -> None:
+    Of classes and modules, only the attributes count that `reader` or a reached function names.
+    The objects of libraries are left out: their caches are no part of the user's program.
+    """
+
+    def __init__(
+        self, roots: Iterable[Any], exempt: Iterable[CellType] = (), reader: CodeType | None = None
+    ) -> None:
         self.arrays: list[Any] = []
         self._watched: list[tuple[str, Watch, list[Any]]] = []
-        seen: dict[int, Any] = {id(cell): cell for cell in exempt}
-        names: set[str] = set()
-        pending = [*roots, *itertools.chain.from_iterable(map(gc.get_referents, seen.values()))]
-        namespaces = []
-        while pending:
+        self._seen: dict[int, Any] = {id(cell): cell for cell in exempt}
+        self._owners: dict[int, str] = {}  # The class of the object that has each __dict__.
+        self._names = set(_names_in(reader) if reader else ())
+        self._namespaces: list[tuple[Any, set[str]]] = []  # Each with the names that are watched.
+        pending = [*roots, *gc.get_referents(*self._seen.values())]
+        while pending or (pending := self._visit_namespaces()):
             held = pending.pop()
-            if type(held) in _ATOMS or id(held) in seen:
-                continue
-            seen[id(held)] = held
-            if isinstance(held, FunctionType):
-                if _is_users(held.__module__):
-                    used = _names_in(held.__code__)
-                    names.update(used)
-                    pending += (*(held.__closure__ or ()), held.__defaults__, held.__kwdefaults__)
-                    pending += self._watch("a global", _entries, held.__globals__, used)
-            elif isinstance(held, (ModuleType, type)):
-                if _is_users(held.__name__ if isinstance(held, ModuleType) else held.__module__):
-                    namespaces.append(held)
-            else:
+            if type(held) not in _ATOMS and id(held) not in self._seen:
+                self._seen[id(held)] = held
                 pending += self._visit(held)
-            if not pending and namespaces:
-                held = namespaces.pop()
-                pending += self._watch(held.__name__, _entries, vars(held), tuple(names)) or [None]
+
+    def __contains__(self, held: object) -> bool:
+        return id(held) in self._seen
+
+    def _visit_namespaces(self) -> list[Any]:
+        found = []
+        for held, watched in self._namespaces:
+            if names := tuple(self._names - watched):
+                watched.update(names)
+                found += self._watch(held.__name__, _entries, vars(held), names)
+        return found
 
     def _visit(self, held: Any) -> list[Any]:
         kind = type(held)
-        if isinstance(held, np.ndarray):
+        if isinstance(held, FunctionType):
+            if not is_library(held.__module__):
+                used = _names_in(held.__code__)
+                self._names.update(used)
+                own = [*(held.__closure__ or ()), held.__defaults__, held.__kwdefaults__]
+                return own + self._watch("a global", _entries, held.__globals__, used)
+        elif isinstance(held, (ModuleType, type)):
+            if not is_library(held.__module__ if isinstance(held, type) else held.__name__):
+                self._namespaces.append((held, set()))
+                return list(held.__bases__) if isinstance(held, type) else []
+        elif isinstance(held, Picklable):  # A ct.func or a ct.jit function.
+            return [vars(held).get("__wrapped__")]
+        elif isinstance(held, np.ndarray):
             self.arrays.append(held)
         elif isinstance(held, _FIXED):
             return gc.get_referents(held)
@@ -109,10 +120,13 @@ class Snapshot:
             self._watch(f"the {kind.__name__}", lambda data: [bytes(data)], held)
         elif isinstance(held, (ir.Value, ir.Type, ir.Attribute, ir.OpView)):
             pass
-        elif isinstance(held, _CONTAINERS) or _is_users(kind.__module__):
-            getattr(held, "__dict__", None)  # Python makes it on first use, which is no change.
-            return self._watch(f"a {kind.__name__} from outside it", _parts, held)
-        elif isinstance(held, BuiltinMethodType):
+        elif isinstance(held, _CONTAINERS) or not is_library(kind.__module__):
+            # Python makes the __dict__ on first use, which is no change.
+            if (attributes := getattr(held, "__dict__", None)) is not None:
+                self._owners[id(attributes)] = kind.__name__
+            name = self._owners.get(id(held), kind.__name__)
+            return self._watch(f"a {name} from outside it", _parts, held)
+        elif isinstance(held, (BuiltinMethodType, MethodWrapperType)):
             return [held.__self__]  # Such as `append = items.append`.
         return []
 
@@ -135,6 +149,7 @@ class Snapshot:
 class _Regions(threading.local):
     def __init__(self) -> None:
         self.snapshots: list[Snapshot] = []
+        self.is_jit = False
 
 
 _regions = _Regions()
@@ -145,8 +160,23 @@ def in_region() -> bool:
     return bool(_regions.snapshots)
 
 
+def current_region() -> Snapshot | None:
+    """Return what identifies the innermost region, or None outside all."""
+    return _regions.snapshots[-1] if _regions.snapshots else None
+
+
+def in_jit() -> bool:
+    """Tell whether the code that is being traced stands for every call of a Python function."""
+    return _regions.is_jit
+
+
 def side_effect(what: str) -> BuildError:
-    """Return the error for a side effect in a region."""
+    """Return the error for a side effect in a region or a ct.jit function."""
+    if in_jit() and not in_region():
+        return BuildError(
+            f"this function is compiled, so Python would {what} once, while building, and not "
+            "at each call; do that outside, and pass the data as an argument"
+        )
     return BuildError(
         f"this loop or branch is compiled, so Python would {what} once, while building, and not "
         "each time it runs; keep the data in a variable or a MemRef, or loop over ct.unroll(n)"
@@ -160,18 +190,14 @@ def no_effects() -> None:
 
 
 @contextlib.contextmanager
-def region(code: Iterable[Any], variables: Iterable[CellType] = ()) -> Iterator[None]:
-    """Guard the tracing of the functions `code`, which may assign `variables`."""
-    snapshot = Snapshot(code, variables)
-    # Comparing arrays would be slow, so they are made read-only. A view must be freed last.
-    frozen = [array for array in snapshot.arrays if array.flags.writeable]
-    frozen.sort(key=lambda array: array.base is not None)
+def _read_only(arrays: Iterable[Any]) -> Iterator[None]:
+    """Refuse writes to arrays, which it would be slow to compare."""
+    frozen = [array for array in arrays if array.flags.writeable]
+    frozen.sort(key=lambda array: array.base is not None)  # A view must be freed last.
     for array in frozen:
         array.flags.writeable = False
-    _regions.snapshots.append(snapshot)
     try:
         yield
-        no_effects()
     except ValueError as error:
         if frozen and "read-only" in str(error):
             raise side_effect("write to a NumPy array").with_traceback(
@@ -179,9 +205,36 @@ def region(code: Iterable[Any], variables: Iterable[CellType] = ()) -> Iterator[
             ) from None
         raise
     finally:
-        _regions.snapshots.pop()
         for array in frozen:
             array.flags.writeable = True
+
+
+@contextlib.contextmanager
+def region(code: Iterable[Any], variables: Iterable[CellType] = ()) -> Iterator[Snapshot]:
+    """Guard the tracing of the functions `code`, which may assign `variables`."""
+    snapshot = Snapshot(code, variables)
+    _regions.snapshots.append(snapshot)
+    try:
+        with _read_only(snapshot.arrays):
+            yield snapshot
+        no_effects()
+    finally:
+        _regions.snapshots.pop()
+
+
+@contextlib.contextmanager
+def jit_function(function: FunctionType, objects: list[Any]) -> Iterator[Snapshot]:
+    """Guard the tracing of a ct.jit function, and give the state of its static arguments."""
+    code, snapshot = function.__code__, Snapshot(objects, reader=function.__code__)
+    outer, _regions.is_jit = _regions.is_jit, True
+    try:
+        with _read_only(Snapshot([function, *objects]).arrays):
+            yield snapshot
+        if what := snapshot.change():
+            where = traceback_at(code.co_filename, code.co_firstlineno, code.co_name)
+            raise side_effect(f"change {what}").with_traceback(where)
+    finally:
+        _regions.is_jit = outer
 
 
 @contextlib.contextmanager

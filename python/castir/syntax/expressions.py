@@ -6,9 +6,11 @@ from collections.abc import Callable
 from castir.syntax import nodes
 from castir.syntax.nodes import at, call, load, thunk
 
+_COMPARISONS = {ast.In: "is_in", ast.NotIn: "is_in", ast.Is: "identical", ast.IsNot: "identical"}
+
 
 class Expressions(ast.NodeTransformer):
-    """Rewrites `and`, `or`, `not`, `a if c else b`, `a < b < c`, `in`, calls and subscripts."""
+    """Rewrites `and`, `or`, `not`, `a if c else b`, comparisons, calls and containers."""
 
     def __init__(self, first_parameter: str | None) -> None:
         self._first_parameter = first_parameter
@@ -46,11 +48,14 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if len(node.ops) == 1:
+            kind, right_side = type(node.ops[0]), node.comparators[0]
+            if kind in (ast.In, ast.NotIn) and isinstance(right_side, ast.Set):
+                node.comparators = [at(right_side, ast.Tuple(right_side.elts, ast.Load()))]
             self.generic_visit(node)
-            if not isinstance(node.ops[0], (ast.In, ast.NotIn)):
+            if kind not in _COMPARISONS:
                 return node
-            found = at(node, call("is_in", node.left, node.comparators[0]))
-            return found if isinstance(node.ops[0], ast.In) else at(node, call("negate", found))
+            found = at(node, call(_COMPARISONS[kind], node.left, node.comparators[0]))
+            return found if kind in (ast.In, ast.Is) else at(node, call("negate", found))
         # a < b < c is (lambda x, y: x < y and (y < c))(a, b), which evaluates b once.
         left, right = f"<left {len(node.ops)}>", f"<right {len(node.ops)}>"
         first = ast.copy_location(ast.Compare(load(left), node.ops[:1], [load(right)]), node)
@@ -66,6 +71,17 @@ class Expressions(ast.NodeTransformer):
             node.args = [load("__class__"), load(self._first_parameter)]
         self.generic_visit(node)
         node.func = at(node, call("callee", node.func))
+        return node
+
+    def _keyed(self, node: ast.expr) -> ast.expr:
+        self.generic_visit(node)
+        return at(node, call("keyed", node))
+
+    visit_Set = visit_SetComp = visit_Dict = visit_DictComp = _keyed
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        self.generic_visit(node)
+        node.iter = at(node.iter, call("unrolled", node.iter))
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:

@@ -10,7 +10,7 @@ from castir.builder.casts import cast
 from castir.builder.constants import literal
 from castir.builder.control import cond, truth
 from castir.builder.scope import require
-from castir.syntax import effects
+from castir.syntax import copies, effects
 from castir.syntax.variables import Variables, tracing
 
 __all__ = ["both", "branch", "check", "choose", "either", "negate", "raising", "returning"]
@@ -47,12 +47,13 @@ def branch(
     live = sorted({*needed}.union(*needed_after_jump))
     outcomes: list[Named] = []
     raised: list[Raised] = []
+    originals: list[Any] = []
 
     def trace(side: Callable[[], None]) -> Named:
         variables.write(before)
         outcome = Named(dict.fromkeys(live, UNUSED))
         try:
-            with effects.region([side], variables.cells.values()):
+            with effects.region([side], variables.cells.values()) as region:
                 side()
         except Raised as stop:
             raised.append(stop)
@@ -62,6 +63,7 @@ def branch(
             names = {*(() if flag is True else needed)}
             names.update(() if flag is False else needed_after_jump[len(outcomes)])
             outcome.update((name, after.get(name, _UNBOUND)) for name in names)
+            originals.extend(copies.older(outcome, region))
         outcomes.append(outcome)
         if len(outcomes) == 2:
             for name in [n for n in live if any(each[n] is _UNBOUND for each in outcomes)]:
@@ -71,6 +73,7 @@ def branch(
     merged = cond(condition, lambda: trace(then), lambda: trace(otherwise))
     if len(raised) == 2:
         raise raised[0]
+    tracing.copies.note(tuple(originals), merged, holder.__code__)
     line = holder.__code__.co_firstlineno
     variables.settle(merged, live, f"is defined on only one path of the statement at line {line}")
     return None
@@ -82,14 +85,20 @@ def choose(test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> 
     if isinstance(condition, bool):
         return then() if condition else otherwise()
 
+    originals: list[Any] = []
+
     def trace(side: Callable[[], Any]) -> Any:
         try:
-            with effects.region([side]):
-                return side()
+            with effects.region([side]) as region:
+                outcome = side()
         except Raised:
             return UNUSED
+        originals.extend(copies.older(outcome, region))
+        return outcome
 
-    return cond(condition, lambda: trace(then), lambda: trace(otherwise))
+    merged = cond(condition, lambda: trace(then), lambda: trace(otherwise))
+    tracing.copies.note(tuple(originals), merged, then.__code__)
+    return merged
 
 
 def both(first: Any, second: Callable[[], Any]) -> Any:
@@ -115,7 +124,9 @@ def check(test: Any, message: Callable[[], Any]) -> None:
     condition = truth(test)
     if condition is True or not __debug__:
         return
-    text = message()
+    texts: list[Any] = []
+    cond(condition, lambda: None, lambda: texts.append(message()))  # It may index out of range.
+    [text] = texts
     if condition is False:
         raise raising(AssertionError() if text is None else AssertionError(text))
     require(condition, AssertionError, "assertion failed" if text is None else str(text))

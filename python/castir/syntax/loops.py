@@ -1,7 +1,7 @@
 """What the rewritten `for` and `while` call."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mlir import ir
@@ -10,9 +10,9 @@ from castir.builder import control, sizes
 from castir.builder.carry import UNUSED, Named
 from castir.builder.control import truth
 from castir.builder.scope import current_scope
-from castir.syntax import effects, flow
+from castir.syntax import copies, effects, flow
 from castir.syntax.sequences import as_counted
-from castir.syntax.variables import Variables
+from castir.syntax.variables import Variables, tracing
 
 # A `while` on Python values is unrolled. Past this many copies of its body it becomes a loop.
 MAX_UNROLLED = 256
@@ -37,6 +37,7 @@ class _Loop:
         self.carried, self.leaving, self.stop = (*entering, *leaving), leaving, stop
         self.before = self.variables.read(entering)
         self._lost: set[str] = set()
+        self._originals = [*self.before.values()]
 
     def stopped(self) -> Any:
         """Return whether the loop has been left, as a Python bool or a value."""
@@ -55,11 +56,12 @@ class _Loop:
         """Trace the body, and return the next carry."""
         self.enter(carry)
         try:
-            with effects.region([self.body], self.variables.cells.values()):
+            with effects.region([self.body], self.variables.cells.values()) as region:
                 self.body(*item)
         except flow.Raised:
             return Named(dict.fromkeys(carry, UNUSED))
         after = self.variables.read(carry)
+        self._originals += copies.older(after, region)
         self._lost = carry.keys() - after.keys()
         return Named({name: after.get(name, UNUSED) for name in carry})
 
@@ -73,16 +75,20 @@ class _Loop:
         line = self.body.__code__.co_firstlineno
         unset = {n for n in carry if carry[n] is UNUSED and n not in (*self.before, *self.leaving)}
         values = {name: carry[name] for name in carry if name not in self._lost | unset}
+        tracing.copies.note(tuple(self._originals), carry, self.holder.__code__)
         self.variables.settle(
             values, self.carried, f"may not be defined by the loop at line {line}"
         )
 
 
-def for_loop(iterable: Any, *statement: Any) -> None:
-    """Run a `for`: over a range or an array as a loop of the IR, and else unrolled."""
+def for_loop(iterable: Any, source: Callable[[], Any] | None, *statement: Any) -> None:
+    """Run a `for`: over a range or an array as a loop of the IR, and else unrolled.
+
+    If the loop has a `break`, `source` holds the variables that the iterable was made from.
+    """
     loop, items = _Loop(*statement), as_counted(iterable)
     if items is None:
-        return _unroll(loop, iterable)
+        return _unroll(loop, iterable, source)
     lower, upper, step = items.bounds
     is_static = None not in sizes.static_sizes(items.bounds)
     init = loop.start(runs=is_static and items.length > 0)
@@ -107,13 +113,18 @@ def for_loop(iterable: Any, *statement: Any) -> None:
     return loop.finish(control.while_loop(test, body, (first, init))[1])
 
 
-def _unroll(loop: _Loop, iterable: Any) -> None:
+def _unroll(loop: _Loop, iterable: Any, source: Callable[[], Any] | None) -> None:
+    outside = None
     for item in iterable:
+        if outside and (what := outside.change()):
+            raise effects.side_effect(f"go on past the break, and change {what}")
         run = functools.partial(loop.body, item)
         going = flow.negate(loop.stopped())
         flow.branch(going, run, lambda: None, loop.holder, "", loop.carried, (), ())
-        if loop.stopped() is True:
+        if (stopped := loop.stopped()) is True:
             break
+        if stopped is not False and source and isinstance(iterable, Iterator):
+            outside = effects.Snapshot([source])
 
 
 def while_loop(test: Callable[[], Any], *statement: Any) -> None:

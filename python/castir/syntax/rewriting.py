@@ -1,13 +1,12 @@
 """Compiles the rewritten syntax of a function into the function that is traced."""
 
 import ast
-import sys
-from types import CellType, CodeType, FunctionType, SimpleNamespace, TracebackType
+from types import CellType, CodeType, FunctionType, SimpleNamespace
 
 from castir.builder.carry import UNUSED
 from castir.builder.control import truth
-from castir.errors import BuildError
-from castir.syntax import calls, containers, effects, flow, loops, nodes
+from castir.errors import BuildError, traceback_at
+from castir.syntax import calls, containers, effects, flow, loops, nodes, sequences
 from castir.syntax.statements import Statements
 
 _SUPPORT = SimpleNamespace(
@@ -17,6 +16,9 @@ _SUPPORT = SimpleNamespace(
     callee=calls.callee,
     indexable=containers.indexable,
     is_in=containers.is_in,
+    identical=containers.identical,
+    keyed=containers.keyed,
+    unrolled=sequences.unrolled,
     matched=containers.matched,
     for_loop=loops.for_loop,
     while_loop=loops.while_loop,
@@ -33,7 +35,8 @@ def rewrite(function: FunctionType, definition: ast.FunctionDef) -> FunctionType
     try:
         Statements(definition, is_outermost=True).rewrite()
     except nodes.Unsupported as error:
-        raise BuildError(str(error)).with_traceback(_traceback(code, error.line)) from None
+        where = traceback_at(code.co_filename, error.line, code.co_name)
+        raise BuildError(str(error)).with_traceback(where) from None
     given = definition.args
     parameters = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
     definition.args = nodes.signature(*(parameter.arg for parameter in parameters if parameter))
@@ -57,10 +60,3 @@ def rewrite(function: FunctionType, definition: ast.FunctionDef) -> FunctionType
     closure = tuple(cells[name] for name in compiled.co_freevars)
     compiled = compiled.replace(co_name=code.co_name, co_qualname=code.co_qualname)
     return FunctionType(compiled, function.__globals__, closure=closure)
-
-
-def _traceback(code: CodeType, line: int) -> TracebackType:
-    """Return a traceback of one entry, at a line of the function that has not run."""
-    stand_in = compile("frame()", code.co_filename, "eval")
-    stand_in = stand_in.replace(co_name=code.co_name, co_firstlineno=line)
-    return TracebackType(None, eval(stand_in, {"frame": sys._getframe}), -1, line)

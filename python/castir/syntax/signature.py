@@ -3,7 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -46,6 +46,10 @@ def _static(value: Any) -> Static:
             raise TypeError(f"got a {type(part).__name__}; pass an array or a tuple")
         if isinstance(part, (float, complex, np.generic)):
             return type(part), np.array(part).tobytes()
+        if is_dataclass(part) and not isinstance(part, type) and isinstance(part, Hashable):
+            # Its own == takes 1 for 1.0, and 0.0 for -0.0.
+            values = (getattr(part, each.name, None) for each in fields(part))
+            return type(part), part, *(key(v) if isinstance(v, Hashable) else id(v) for v in values)
         return type(part), (part if isinstance(part, Hashable) else id(part))
 
     return Static(key(value), value)
@@ -84,6 +88,8 @@ class Signature:
     def __init__(self, function: FunctionType, scope: Mapping[str, Any]) -> None:
         self.name = function.__name__
         self.python = inspect.signature(function, follow_wrapped=False)
+        if function.__code__.co_flags & inspect.CO_VARKEYWORDS:
+            raise TypeError(f"{self.name}() cannot take **keywords in IR; name each parameter")
         self.names = tuple(self.python.parameters)
         scope = {**scope, **{t.__name__: t for t in getattr(function, "__type_params__", ())}}
         found = {}

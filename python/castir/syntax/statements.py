@@ -249,13 +249,14 @@ class Statements:
             variables |= assigned([node.target]) - self._fixed
             bind = self._expressions.visit(ast.Assign([node.target], load("<item>")))
             setup.append(self._region("<for>", [at(node, bind), *body], variables, "<item>"))
-            function, source = "for_loop", self._expressions.visit(node.iter)
+            read = cells(liveness.read(node.iter)) if ast.Break in kinds else None
+            function, source = "for_loop", [self._expressions.visit(node.iter), read]
         else:
             setup.append(self._region("<for>", body, variables))
-            function, source = "while_loop", thunk(self._expressions.test(node.test))
+            function, source = "while_loop", [thunk(self._expressions.test(node.test))]
         names = (tuple(sorted(variables & part)) for part in (entering, after - entering))
         flag = stop if kinds & {ast.Break, ast.Return} else None
-        run = call(function, source, load("<for>"), cells(variables), *names, flag)
+        run = call(function, *source, load("<for>"), cells(variables), *names, flag)
         made = [at(node, statement) for statement in (*setup, ast.Expr(run))]
         if liveness.is_endless(node) and ast.Break not in kinds and kinds & {ast.Return}:
             return made + [at(node, assign(flag, True)) for flag in sorted(place.flags)]

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from castir.builder.carry import Named
+from castir.syntax.copies import Copies
 
 
 class _Tracing(threading.local):
     def __init__(self) -> None:
         self.lost: dict[str, str] = {}  # Why each of these variables was last left undefined.
+        self.copies = Copies()
         self.convert_result: Callable[[Any], Any] = lambda value: value
 
 
@@ -49,10 +51,11 @@ class Variables:
 @contextlib.contextmanager
 def traced_call(convert_result: Callable[[Any], Any]) -> Iterator[None]:
     """Trace one function, and explain the error if it reads a variable that some path lacks."""
-    outer = tracing.lost, tracing.convert_result
-    tracing.lost, tracing.convert_result = {}, convert_result
+    outer = tracing.lost, tracing.copies, tracing.convert_result
+    tracing.lost, tracing.copies, tracing.convert_result = {}, Copies(), convert_result
     try:
         yield
+        tracing.copies.check()
     except NameError as error:
         found = re.search(r"(?:local|free) variable '(.+?)'", str(error))
         if found and found[1] in tracing.lost:
@@ -60,4 +63,4 @@ def traced_call(convert_result: Callable[[Any], Any]) -> Iterator[None]:
             raise UnboundLocalError(message).with_traceback(error.__traceback__) from None
         raise
     finally:
-        tracing.lost, tracing.convert_result = outer
+        tracing.lost, tracing.copies, tracing.convert_result = outer

@@ -23,9 +23,9 @@ from castir.passes.failures import PassError
 from castir.passes.manager import Runner, Step, plan
 from castir.passes.named import python_passes
 from castir.passes.pipeline_text import Element
+from castir.sources import BYTECODE_MAGIC, check_nesting
 
 MARKER = "// -----"
-_BYTECODE_MAGIC = b"ML\xefR"
 
 _SWITCHES = {
     "allow-unregistered-dialect": "accept ops of dialects that are not known",
@@ -114,7 +114,7 @@ def load(name: str) -> None:
 
 def _parts(data: bytes, marker: str | None) -> Iterator[tuple[bytes, tuple[int, int]]]:
     """Yield each part of the input, padded to keep its line numbers, and where it starts."""
-    if data.startswith(_BYTECODE_MAGIC):
+    if data.startswith(BYTECODE_MAGIC):
         yield data, (0, 0)
         return
     text = re.sub(b"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8))
@@ -165,6 +165,7 @@ class _Session(Runner):
 
     def process(self, name: str, source: bytes, start: tuple[int, int]) -> bytes:
         """Return the output for `source`, which is empty if that fails."""
+        check_nesting(source, name)
         options, expects = self.options, self.options.verify_diagnostics
         with castir.Context(load_on_create_dialects=[]) as context:
             context.allow_unregistered_dialects = options.allow_unregistered_dialect
@@ -234,10 +235,6 @@ def _run(options: argparse.Namespace) -> bool:
     return not session.failed
 
 
-def _is_users(filename: str) -> bool:
-    return not filename.startswith(("<frozen", str(Path(argparse.__file__).parent)))
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run castir-opt, and return its exit code."""
     try:
@@ -249,8 +246,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1 if stop.code else 0
     except Exception as error:
         # A traceback helps only where it leads into the user's code.
-        frames = traceback.extract_tb(at_user_line(error).__traceback__)
-        if isinstance(error, SyntaxError) or any(_is_users(frame.filename) for frame in frames):
+        if at_user_line(error).__traceback__ or isinstance(error, SyntaxError):
             traceback.print_exception(error)
         else:
             print(f"castir-opt: error: {error}", file=sys.stderr)
