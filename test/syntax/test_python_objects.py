@@ -160,6 +160,8 @@ def a_break_in_a_new_iterator(x):
         lambda x: ((len(x) > 2) is True, (len(x) > 9) is not False, (x[0] > 0) is True, x is None),
         lambda x: (type(x[0]) is np.float32, type(len(x)) is int, type(x) is np.ndarray),
         lambda x: (type(x[0])(len(x)), np.isscalar(x[0]), hasattr(len(x), "dtype")),
+        lambda x: (isinstance(x.shape, tuple), isinstance(range(len(x)), range)),
+        lambda x: (x.dtype is np.dtype("float32"), x.dtype is np.dtype("int8")),
         lambda x: (any(x), all(x), all(x[:0]), any(x[:0]), all(range(len(x)))),
         lambda x: (x[0] in {x[1], 3}, x[0] not in {x[1], 2}),
     ],
@@ -214,6 +216,31 @@ def test_static_arguments_that_differ_only_quietly():
     times = ct.jit(lambda options, x: x * options.factor)
     for factor in (1, 1.0, 0.0, -0.0):
         assert times(Options(factor), 3).tobytes() == np.array(3 * factor).tobytes()
+
+
+def test_values_in_messages():
+    @ct.jit
+    def f(x, limit):
+        assert x[0] < limit, f"{x[0]:.2f} in {x.dtype}"
+        if x[1] < 0:
+            raise KeyError(f"{len(x)!r} of {2 + 3:02}")
+
+    with pytest.raises(AssertionError, match=r"^{x\[0\]} in float32"):
+        f(X, 1)
+    with pytest.raises(KeyError, match=r"{len\(x\)} of 05"):
+        f(X, 9)
+
+
+def test_named_tuples_keep_their_class():
+    forward, backward = collections.namedtuple("F", "a b"), collections.namedtuple("B", "b a")
+
+    @ct.func
+    def difference(pair):
+        return pair.a - pair.b
+
+    f = ct.jit(lambda pair: difference(pair)[0])
+    for pair in (forward(X, X[1:2]), backward(X, X[1:2]), forward(X, 1), backward(X, 1)):
+        assert f(pair) == difference(pair)[0] == (pair.a - pair.b)[0]
 
 
 def test_the_largest_of_nothing(raises_at):

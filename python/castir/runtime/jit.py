@@ -27,7 +27,7 @@ from castir.runtime.library import CompiledFunction, Library
 from castir.syntax.effects import Snapshot, jit_function
 from castir.syntax.function import Func, restore
 from castir.syntax.pickling import Picklable
-from castir.syntax.signature import Static, dynamic_parts
+from castir.syntax.signature import Static, dynamic_parts, types_like
 
 _RECENT = 4  # How many specialisations a call tries in machine code before it asks Python.
 _KEPT = 1024
@@ -43,8 +43,8 @@ class _Specialisation(NamedTuple):
 
 
 def _as_argument(argument: Any) -> Any:
-    if type(argument) is tuple:
-        return tuple(map(_as_argument, argument))
+    if type(argument) is tuple or (isinstance(argument, tuple) and hasattr(argument, "_make")):
+        return getattr(argument, "_make", tuple)(map(_as_argument, argument))
     if isinstance(argument, np.ndarray) and argument.__array_priority__ > 0:
         raise TypeError(f"a {type(argument).__name__} has its own arithmetic; pass np.asarray(x)")
     if isinstance(argument, (np.generic, str, bytes, type, int, float, Shaped)):
@@ -57,7 +57,7 @@ def _with_unit_sizes(declared: Any, value_type: Any, argument: Any) -> Any:
     """Make the sizes of 1 static, unless the annotation has the sizes: only those broadcast."""
     if isinstance(value_type, tuple) and isinstance(argument, tuple):
         parts = declared if isinstance(declared, tuple) else [declared] * len(argument)
-        return tuple(map(_with_unit_sizes, parts, value_type, argument))
+        return types_like(value_type, map(_with_unit_sizes, parts, value_type, argument))
     is_inferred = isinstance(value_type, Shaped) and not isinstance(declared, Shaped)
     if not is_inferred or not isinstance(argument, np.ndarray):
         return value_type

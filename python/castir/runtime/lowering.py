@@ -15,12 +15,12 @@ from castir.passes.execution.survey import (
     Survey,
     function_type,
     has_body,
-    is_memref,
     is_public,
     top_level,
     where,
 )
 from castir.passes.manager import Pass, run_passes
+from castir.passes.plain.reading import is_memref
 from castir.runtime import linker
 from castir.runtime.program import Program, Routine
 from castir.runtime.signature import Parameter, Signature, read_signature

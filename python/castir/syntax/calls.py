@@ -32,6 +32,7 @@ from castir.syntax.containers import has_values, keyed, search
 _VARYING_MODULES = {"_random", "numpy.random", "random", "secrets", "time"}
 _IMPURE_MODULES = {"_io", "logging", "posix", *_VARYING_MODULES}
 _IMPURE = {id(print), id(input), id(open)}
+_EXAMPLES: dict[type, Any] = {sizes.Shape: (), sequences.Counted: range(0)}
 
 
 def _on_values(original: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
@@ -90,9 +91,11 @@ def _length(sized: Any) -> Any:
 
 
 def _stood_for(value: Any) -> Any:
-    """Return an example of the Python number, NumPy scalar or array that a value stands for."""
+    """Return an example of the object of Python's or NumPy's that `value` stands for."""
     if isinstance(value, Array):
         return np.empty(0)
+    if type(value) in _EXAMPLES:
+        return _EXAMPLES[type(value)]
     operand = getattr(value, "_operand", None) if isinstance(value, Scalar) else None
     return value if operand is None else getattr(operand, "type", operand)(0)
 

@@ -15,6 +15,7 @@ from castir.builder.casts import cast
 from castir.builder.control import cond, fori_loop, truth
 from castir.builder.memref import constant_memref
 from castir.builder.values import Array, Numeric
+from castir.dtypes import DType
 from castir.errors import BuildError
 from castir.syntax.sequences import Counted, as_counted
 
@@ -138,6 +139,8 @@ def _equal(first: Any, second: Any) -> Any:
 
 def identical(first: Any, second: Any) -> Any:
     """Return `first is second`."""
+    if any(isinstance(side, np.dtype) for side in (first, second)):  # A value's is a DType.
+        first, second = (side.numpy if type(side) is DType else side for side in (first, second))
     value, other = (first, second) if isinstance(first, Numeric) else (second, first)
     if value is other or not isinstance(value, Numeric):
         return value is other

@@ -21,6 +21,15 @@ class Expressions(ast.NodeTransformer):
             return self._short_circuit(node, lambda part: call("truth", self.test(part)))
         return self.visit(node)  # type: ignore[no-any-return]
 
+    def message(self, node: ast.expr) -> ast.expr:
+        """Rewrite what an `assert` or a `raise` says, which is fixed while building."""
+        fields = [part for part in ast.walk(node) if isinstance(part, ast.FormattedValue)]
+        sources = [ast.unparse(field.value) for field in fields]
+        rewritten: ast.expr = self.visit(node)
+        for field, source in zip(fields, sources, strict=True):
+            field.value = at(field, call("shown", field.value, source))
+        return rewritten
+
     def _later(self, node: ast.expr, rewrite: Callable[[ast.expr], ast.expr]) -> ast.expr:
         if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
             nodes.refuse(node, ":= in a part of an expression that may not run")

@@ -11,9 +11,10 @@ from castir.builder.constants import literal
 from castir.builder.control import cond, truth
 from castir.builder.scope import require
 from castir.syntax import copies, effects
+from castir.syntax.containers import has_values
 from castir.syntax.variables import Variables, tracing
 
-__all__ = ["both", "branch", "check", "choose", "either", "negate", "raising", "returning"]
+__all__ = ["both", "branch", "check", "choose", "either", "negate", "raising", "returning", "shown"]
 
 _UNBOUND = object()
 
@@ -130,6 +131,18 @@ def check(test: Any, message: Callable[[], Any]) -> None:
     if condition is False:
         raise raising(AssertionError() if text is None else AssertionError(text))
     require(condition, AssertionError, "assertion failed" if text is None else str(text))
+
+
+class _Placeholder(str):
+    def __format__(self, _: str) -> str:
+        return str(self)
+
+    __repr__ = str.__str__
+
+
+def shown(field: Any, source: str) -> Any:
+    """Return a field of a message's f-string. One that is not known while building stays code."""
+    return _Placeholder(f"{{{source}}}") if has_values(field) else field
 
 
 def raising(error: Any) -> BaseException:

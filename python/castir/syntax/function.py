@@ -215,7 +215,8 @@ def _slots(returned: Any) -> Any:
 
 
 def _rebuild(types: Sequence[Any], arguments: Any) -> tuple[Any, ...]:
-    return tuple(
+    make: Callable[..., tuple[Any, ...]] = getattr(types, "_make", tuple)
+    return make(
         _rebuild(t, arguments)
         if isinstance(t, tuple)
         else t.value

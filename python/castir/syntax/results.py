@@ -28,7 +28,7 @@ def convert(value: Any, declared: Any) -> Any:
     if isinstance(declared, tuple):
         if not isinstance(value, tuple) or len(value) != len(declared):
             raise TypeError(f"expected a tuple of {len(declared)} results, got {value!r:.80}")
-        return tuple(map(convert, value, declared))
+        return getattr(value, "_make", tuple)(map(convert, value, declared))
     if value is None:
         raise TypeError(
             f"the function is declared to return {describe(declared)}, but may return None"

@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from types import FunctionType
 from typing import Any, TypeVar
@@ -36,6 +36,26 @@ class Static:
 
     key: Any
     value: Any = field(compare=False)
+
+
+class _Record(tuple[Any, ...]):
+    """The types of a named tuple's fields. Its class is part of the specialisation."""
+
+    _make: Callable[[Iterable[Any]], tuple[Any, ...]]
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Record and self._make == other._make and tuple.__eq__(self, other)
+
+    __hash__ = tuple.__hash__
+
+
+def types_like(model: tuple[Any, ...], parts: Iterable[Any]) -> tuple[Any, ...]:
+    """Return the type of a tuple; `model` is the tuple itself, or an earlier type of it."""
+    if type(model) is tuple or (make := getattr(model, "_make", None)) is None:
+        return tuple(parts)
+    record = _Record(parts)
+    record._make = make
+    return record
 
 
 def _static(value: Any) -> Static:
@@ -153,7 +173,8 @@ def _parameter_type(declared: Any, argument: Any, bindings: dict[TypeVar, Any]) 
         parts = declared if isinstance(declared, tuple) else (ABSENT,) * len(argument)
         if len(parts) != len(argument):
             raise TypeError(f"expected a tuple of {len(parts)}, got one of {len(argument)}")
-        return tuple(_parameter_type(d, a, bindings) for d, a in zip(parts, argument, strict=True))
+        pairs = zip(parts, argument, strict=True)
+        return types_like(argument, (_parameter_type(d, a, bindings) for d, a in pairs))
     if isinstance(declared, tuple):
         if argument is not ABSENT:
             raise TypeError(f"expected a tuple, got {type(argument).__name__}")
@@ -201,7 +222,7 @@ def _settle(variable: TypeVar, found: Any) -> Any:
 
 def _substitute(declared: Any, bindings: Mapping[TypeVar, Any]) -> Any:
     if isinstance(declared, tuple):
-        return tuple(_substitute(part, bindings) for part in declared)
+        return types_like(declared, [_substitute(part, bindings) for part in declared])
     if isinstance(declared, Shaped) and isinstance(declared.element, TypeVar):
         element = bindings.get(declared.element)
         return ABSENT if element is None else declared.with_element(element)

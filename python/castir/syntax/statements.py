@@ -191,10 +191,10 @@ class Statements:
             case ast.Break() | ast.Continue():
                 made = [assign(flag, True) for flag in self._flags_set_by({type(node)}, place)]
             case ast.Assert():
-                message = thunk(visit(node.msg or ast.Constant(None)))
+                message = thunk(self._expressions.message(node.msg or ast.Constant(None)))
                 made = [ast.Expr(call("check", self._expressions.test(node.test), message))]
             case ast.Raise(exc=ast.expr() as error):
-                node.exc = at(node, call("raising", visit(error)))
+                node.exc = at(node, call("raising", self._expressions.message(error)))
                 return [node]
             case ast.AnnAssign(value=ast.expr() as value):  # A nonlocal cannot be annotated.
                 made = [visit(ast.Assign([node.target], value))]
