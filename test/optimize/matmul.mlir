@@ -19,3 +19,13 @@ func.func @tiny(%a: memref<3x3xf32>, %b: memref<3x3xf32>, %c: memref<3x3xf32>) {
   linalg.matmul ins(%a, %b : memref<3x3xf32>, memref<3x3xf32>) outs(%c : memref<3x3xf32>)
   return
 }
+
+// A product that may be small has a second kernel, which reads rows in place under a mask.
+// CHECK-LABEL: @dynamic
+// CHECK: vector.maskedload %arg1
+// CHECK-COUNT-8: vector.fma {{.*}} : vector<8xf32>
+// CHECK: memref.alloc
+func.func @dynamic(%a: memref<?x?xf32>, %b: memref<?x?xf32>, %c: memref<?x?xf32>) {
+  linalg.matmul ins(%a, %b : memref<?x?xf32>, memref<?x?xf32>) outs(%c : memref<?x?xf32>)
+  return
+}

@@ -17,6 +17,10 @@ SIZES = [
     (13, 33, 5),
     (25, 530, 300),
     (7, 3, 513),
+    (6, 6, 6),
+    (17, 16, 64),
+    (2, 9, 1),
+    (8, 13, 33),
     (0, 4, 4),
     (4, 0, 4),
     (4, 4, 0),
@@ -73,3 +77,12 @@ def test_small_floats_strides_and_nan():
     library.f(a, b, c)
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32))
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int64, np.float32, np.float64])
+def test_batches_of_small_products(dtype):
+    function = ct.jit(lambda a, b: (a + a) @ b)
+    random = np.random.default_rng(0)
+    for m, n, k in [*random.integers(2, 19, (30, 3)), (5, 7, 0)]:
+        a, b = (random.integers(-3, 4, x).astype(dtype) for x in ((3, m, k), (3, k, n)))
+        np.testing.assert_array_equal(function(a, b), (a + a) @ b, strict=True)

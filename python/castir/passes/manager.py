@@ -17,6 +17,7 @@ from castir._native import tooling
 from castir.casters.handles import live_operation
 from castir.errors import entry_point, is_internal
 from castir.passes.failures import PassError, defining_files, save_reproducer
+from castir.passes.folding import refuse_fatal_folds
 from castir.passes.named import PythonPass, find_pass, python_passes, spelling, with_options
 from castir.passes.named import register_pass as register_pass
 from castir.passes.pipeline_text import Element, parse_pipeline
@@ -84,7 +85,7 @@ def run_passes(
 
 def run_unverified(op: ir.Operation, *passes: Pass) -> None:
     """Run `passes` as part of another pass, whose own runner verifies and reports."""
-    Runner(verify=False).run(op, plan(passes, op.name))
+    Runner(verify=False, is_trusted=True).run(op, plan(passes, op.name))
 
 
 def verify_ir(op: ir.Operation, message: str) -> None:
@@ -158,6 +159,7 @@ class Runner:
 
     verify: bool = True
     after_each: Observer | None = None
+    is_trusted: bool = False  # castir's own passes lower small floats before anything folds.
 
     def run(self, op: ir.Operation, steps: Iterable[Step]) -> None:
         """Run `steps`. Neighbours that are MLIR's share a pass manager, and so its analyses."""
@@ -197,6 +199,8 @@ class Runner:
         return manager
 
     def _run_native(self, op: ir.Operation, elements: list[Element]) -> None:
+        if not self.is_trusted:
+            refuse_fatal_folds(op)
         manager = self.pass_manager(op)
         for element in elements:
             if element.nested is None:

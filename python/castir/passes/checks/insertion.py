@@ -8,7 +8,15 @@ from castir.passes.checks import accesses, shapes  # noqa: F401  They fill RULES
 from castir.passes.checks.rules import RULES, checks, name_of
 from castir.passes.checks.structured import check_operands
 from castir.passes.manager import register_pass
-from castir.passes.plain.arithmetic import all_of, compare
+from castir.passes.plain.arithmetic import (
+    Condition,
+    all_of,
+    any_of,
+    binary,
+    compare,
+    is_number,
+    subtract,
+)
 from castir.passes.plain.arrays import size_of
 from castir.passes.plain.control import require
 from castir.passes.plain.emitting import before
@@ -20,6 +28,7 @@ from castir.passes.plain.reading import (
     folded,
     mixed,
     operand_groups,
+    width,
 )
 
 # These may hold nothing but the ops that they are for.
@@ -91,3 +100,21 @@ def _steps(op: ir.Operation) -> None:
     predicate = "ne" if "unsignedCmp" in op.attributes else "sgt"
     positive = all_of(*(compare(predicate, step, 0) for step in steps))
     require(positive, ValueError, "the step of a loop must be positive")
+    if op.name == "scf.for" and not is_number(steps[0], 1):
+        require(
+            _ends(op), OverflowError, "the counter of a loop would overflow after its last turn"
+        )
+
+
+def _ends(loop: ir.Operation) -> Condition:
+    """Return whether the counter of an `scf.for` reaches its bound before it wraps round."""
+    start, stop, step = operands(loop)[:3]
+    is_unsigned = "unsignedCmp" in loop.attributes
+    at_most, largest = ("ule", -1) if is_unsigned else ("sle", 2 ** (width(step.type) - 1) - 1)
+    limit = subtract(largest, step if is_unsigned else folded(step))
+    # This is enough as a rule, and can be proved.
+    if (has_room := compare(at_most, folded(stop), limit)) is True:
+        return True
+    end = subtract(stop, 1)
+    last = subtract(end, binary("arith.remui", subtract(end, start), step))
+    return any_of(has_room, compare(at_most, stop, start), compare(at_most, last, limit))

@@ -10,11 +10,19 @@ from castir.passes.execution.survey import function_type, has_body, is_public, w
 from castir.passes.execution.views import lower_expansions
 from castir.passes.failures import PassError
 from castir.passes.manager import register_pass, run_unverified
+from castir.passes.plain.arithmetic import compare, select
 from castir.passes.plain.arrays import shape_of, store
 from castir.passes.plain.control import nest
-from castir.passes.plain.emitting import before, emit, i64_attribute
+from castir.passes.plain.emitting import before, emit, i64_attribute, materialize
 from castir.passes.plain.footprint import scalar_size
-from castir.passes.plain.reading import Size, is_row_major, is_tensor, results, shaped_type
+from castir.passes.plain.reading import (
+    Size,
+    attribute,
+    is_row_major,
+    is_tensor,
+    results,
+    shaped_type,
+)
 
 _ONE_SHOT = (
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
@@ -61,7 +69,7 @@ def protect_arguments(function: ir.Operation) -> None:
 
 @register_pass("castir-legalize")
 def legalize(module: ir.Operation) -> None:
-    """Lower strided copies and dynamic expansions, and let the vectors in memrefs be unaligned."""
+    """Rewrite the copies, expansions, switches and vector accesses that upstream lowers badly."""
     for kind in types_in(module):
         if reason := _obstacle(kind.maybe_downcast()):
             raise PassError(
@@ -71,6 +79,9 @@ def legalize(module: ir.Operation) -> None:
         with before(copy):
             _lower_copy(copy)
     lower_expansions(module)
+    for switch in find_ops(module, ["scf.index_switch"]):
+        with before(switch):
+            _number_cases(switch)
     if _has_type(module, "vector<"):
         for access in find_ops(module, ["memref.load", "memref.store"]):
             _align_to_lanes(access, [*results(access), *operands(access)][0])
@@ -105,6 +116,16 @@ def _lower_copy(copy: ir.Operation) -> None:
 
     nest({axis: (0, size) for axis, size in enumerate(shape_of(source))}, copy_element)
     copy.erase()
+
+
+def _number_cases(switch: ir.Operation) -> None:
+    """Switch on the place of a case in the list, since upstream keeps only 32 bits of its value."""
+    (value,), cases = operands(switch), list(attribute(switch, "cases"))
+    place: Size = len(cases)
+    for number, case in enumerate(cases):
+        place = select(compare("eq", value, case), number, place)
+    switch.operands[0] = materialize(place)
+    switch.attributes["cases"] = ir.DenseI64ArrayAttr.get(list(range(len(cases))))
 
 
 def _align_to_lanes(access: ir.Operation, value: AnyValue) -> None:

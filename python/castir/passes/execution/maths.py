@@ -13,6 +13,7 @@ from castir.passes.plain.footprint import scalar_size
 # LLVM has no intrinsic for these. Upstream's expm1 is `exp(x) - 1`, which is all error near zero.
 _REAL = ("acosh", "asinh", "atanh", "cbrt", "erf", "erfc", "expm1", "log1p")
 _COMPLEX = ("abs", "cos", "exp", "log", "pow", "sin", "sqrt", "tan", "tanh")
+_NORMAL = 0x108  # LLVM's classes of negative and positive normal numbers.
 _SUFFIXES = {"f32": "f", "f64": "", "f80": "l"}
 
 
@@ -31,6 +32,12 @@ def lower_maths(module: ir.Operation) -> None:
     for op in survey.find(*(f"math.{name}" for name in _REAL)):
         with before(op):
             replace(op, [_real(survey, op.name.removeprefix("math."), op.operands[0])])
+    for op in survey.find("math.isnormal"):
+        with before(op):
+            test = emit(
+                "llvm.intr.is.fpclass", op.result.type, *op.operands, bit=f"{_NORMAL} : i32"
+            )
+            replace(op, [test])
 
 
 def _call(survey: Survey, name: str, operands: list[AnyValue], result: ir.Type) -> AnyValue:

@@ -119,8 +119,3 @@ class Survey:
             with ir.InsertionPoint(self.module.regions[0].blocks[0]):
                 self.declared[name] = create("func.func", (), (), 1, **attributes).operation
         return create("func.call", results, operands, callee=ir.FlatSymbolRefAttr.get(name))
-
-
-from castir.passes.plain import footprint as _f, reading as _r  # noqa  TEMPORARY
-
-is_memref, element_size, scalar_size = _r.is_memref, _f.element_size, _f.scalar_size  # TEMPORARY

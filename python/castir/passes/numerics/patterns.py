@@ -1,7 +1,9 @@
 """What each op on small floats, and each of castir's, becomes on scalars and vectors."""
 
+import math
 from typing import Any
 
+import numpy as np
 from mlir import ir
 
 from castir.bridge import from_attr
@@ -15,6 +17,7 @@ from castir.dtypes import SCALARS, DType, complex64, dtype, float32, float64, in
 from castir.passes.conversion import cast
 from castir.passes.failures import PassError
 from castir.passes.numerics import groups, integers
+from castir.passes.numerics.floats import format_of
 from castir.passes.numerics.scalars import Converter, is_small, to_integer
 from castir.passes.plain.emitting import copy_op, emit, replace
 from castir.passes.storage.elements import bytes_type
@@ -125,6 +128,12 @@ def _complex_constant(converter: Converter, op: Any) -> Any:
     return int.from_bytes(parts, "little", signed=True)
 
 
+def _is_normal(converter: Converter, op: Any, value: Any) -> Any:
+    d = _dtype(op, op.operands[0].type)
+    form, magnitude = format_of(d), np.abs(converter.widen(value, d))
+    return (magnitude >= 2.0 ** (form.has_zero - form.bias)) & (magnitude < math.inf)
+
+
 def _compute_wide(converter: Converter, op: Any, *operands: Any) -> Any:
     """Do the op in f32, and round its results: what ml_dtypes does."""
     real = float64 if op.operation.name in _FUSED else float32
@@ -194,6 +203,7 @@ PATTERNS: dict[str, Any] = {
     "arith.sitofp arith.uitofp": _from_integer,
     "arith.fptosi arith.fptoui": _to_integer,
     "arith.bitcast complex.bitcast": _bitcast,
+    "math.isnormal": _is_normal,
     "complex.constant": _complex_constant,
     "castir.convert": _convert,
     "castir.pack": _pack,

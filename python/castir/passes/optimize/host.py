@@ -11,6 +11,7 @@ class Processor(NamedTuple):
 
     vector_bytes: int
     has_fma: bool
+    has_masks: bool  # Whether one instruction loads or stores some of a vector's lanes.
     # The tile of the result that stays in registers: rows, and vectors in each (a power of two).
     tile_rows: int
     tile_vectors: int
@@ -19,10 +20,10 @@ class Processor(NamedTuple):
 
 # By the feature that marks each. The first that the host has is taken.
 PROCESSORS = {
-    "avx512f": Processor(64, True, 12, 2, 512 << 10),
-    "fma": Processor(32, True, 6, 2, 192 << 10),
-    "neon": Processor(16, True, 6, 4, 384 << 10),
-    "baseline": Processor(16, False, 4, 2, 128 << 10),
+    "avx512f": Processor(64, True, True, 12, 2, 512 << 10),
+    "fma": Processor(32, True, True, 6, 2, 192 << 10),
+    "neon": Processor(16, True, False, 6, 4, 384 << 10),
+    "baseline": Processor(16, False, False, 4, 2, 128 << 10),
 }
 
 

@@ -16,7 +16,7 @@ from castir.passes.optimize.host import Processor
 from castir.passes.plain.arithmetic import add, binary, compare, floor_divide, minimum, subtract
 from castir.passes.plain.arrays import buffer, store
 from castir.passes.plain.control import blocks, branch, loop, nest
-from castir.passes.plain.emitting import constant, create, emit, float_constant
+from castir.passes.plain.emitting import create, emit, zero
 from castir.passes.plain.footprint import element_size
 from castir.passes.plain.generics import Generic
 from castir.passes.plain.reading import Size, made_by
@@ -35,6 +35,11 @@ class Product(NamedTuple):
     row: int
     column: int
     depth: int
+
+    def batches(self) -> dict[int, tuple[Size, Size]]:
+        """Return the range of each of the other loops."""
+        others = (x for x in range(self.generic.rank) if x not in self[3:])
+        return {x: (0, self.generic.extent(x)) for x in others}
 
 
 def read_product(generic: Generic) -> Product | None:
@@ -65,11 +70,17 @@ def read_product(generic: Generic) -> Product | None:
 
 def lower_product(product: Product, processor: Processor) -> None:
     """Insert the loops that compute `product`."""
-    generic = product.generic
     kernel = _Kernel(product, processor)
-    batch = set(range(generic.rank)) - {product.row, product.column, product.depth}
-    nest({x: (0, generic.extent(x)) for x in sorted(batch)}, kernel.multiply)
+    nest(product.batches(), kernel.multiply)
     create("memref.dealloc", (), [kernel.panels])
+
+
+def multiply_add(scalar: AnyValue, vector: AnyValue, total: AnyValue) -> AnyValue:
+    """Return `scalar * vector + total`."""
+    spread = emit("vector.broadcast", vector.type, scalar)
+    if isinstance(scalar.type, ir.FloatType):
+        return emit("vector.fma", vector.type, spread, vector, total)
+    return binary("arith.addi", binary("arith.muli", spread, vector), total)
 
 
 class _Kernel:
@@ -90,9 +101,6 @@ class _Kernel:
         self.panels = buffer("memref.alloc", element, count, minimum(self.k, _DEPTH), self.width)
         self.rows = buffer("memref.alloca", element, self.height, _DEPTH)
         self.tile = buffer("memref.alloca", element, self.height, self.width)
-
-    def _zero(self) -> AnyValue:
-        return float_constant(0.0, self.element) if self.is_float else constant(0, self.element)
 
     def multiply(self, batch: Mapping[int, Size]) -> None:
         """Emit the product at the indices `batch`."""
@@ -144,7 +152,7 @@ class _Kernel:
 
     def _clear(self, ranges: dict[int, tuple[Size, Size]], target: list[Size]) -> None:
         # The padding reaches no result, but leftover subnormals in it would be slow.
-        nest(ranges, lambda at: store(self._zero(), *target, at[0], at[1]))
+        nest(ranges, lambda at: store(zero(self.element), *target, at[0], at[1]))
 
     def _pack_panel(
         self, panel: Size, corner: Mapping[int, Size], count: Size, width: Size
@@ -169,18 +177,10 @@ class _Kernel:
 
         def term(k: AnyValue, *sums: AnyValue) -> list[AnyValue]:
             right = emit("vector.load", self.vector, self.panels, panel, k, 0)
-            updated = []
-            for i, total in enumerate(sums):
-                scalar = emit("memref.load", self.element, self.rows, i, k)
-                left = emit("vector.broadcast", self.vector, scalar)
-                if self.is_float:
-                    updated.append(emit("vector.fma", self.vector, left, right, total))
-                else:
-                    updated.append(self._add(binary("arith.muli", left, right), total))
-            return updated
+            lefts = (emit("memref.load", self.element, self.rows, i, k) for i in range(len(sums)))
+            return [multiply_add(x, right, total) for x, total in zip(lefts, sums, strict=True)]
 
-        zero = emit("vector.broadcast", self.vector, self._zero())
-        return loop(0, count, 1, term, [zero] * self.height)
+        return loop(0, count, 1, term, [zero(self.vector)] * self.height)
 
     def _add(self, left: AnyValue, right: AnyValue) -> AnyValue:
         return binary("arith.addf" if self.is_float else "arith.addi", left, right)

@@ -18,9 +18,10 @@ from castir.passes.optimize.host import processor
 from castir.passes.optimize.lanes import lower_lanes
 from castir.passes.optimize.matmul import Product, lower_product, read_product
 from castir.passes.optimize.reductions import COMMUTATIVE, reduce_along
+from castir.passes.optimize.small_matmul import is_small, lower_small_product
 from castir.passes.plain.arithmetic import add, all_of, any_of, compare, floor_divide, multiply
 from castir.passes.plain.arrays import layout_of, size_of
-from castir.passes.plain.control import branch, loop, nest
+from castir.passes.plain.control import branch, loop, nest, without_unrolling
 from castir.passes.plain.emitting import before, emit
 from castir.passes.plain.generics import Access, Generic, loop_index, make_generic
 from castir.passes.plain.reading import DYNAMIC, Size, is_row_major, shaped_type, static_shape
@@ -103,18 +104,26 @@ def _collapse(access: Access, groups: list[list[int]]) -> AnyValue:
 
 
 def _lower_by_shape(product: Product, target: str) -> None:
-    """Block a matrix product, unless packing would not pay: it is tiny, or one row or column."""
+    """Block a matrix product, unless packing would not pay: it is small, or one row or column."""
     generic = product.generic
     m, n, k = map(generic.extent, (product.row, product.column, product.depth))
 
     def blocked() -> None:
         lower_product(product, processor(target))
 
-    def by_column() -> None:
-        branch(compare("eq", n, 1), lambda: _nest(generic, product.column), blocked)
+    def small() -> None:
+        lower_small_product(product, processor(target))
 
-    is_tiny = compare("ule", multiply(multiply(m, n), k), _TINY_PRODUCT)
-    branch(any_of(compare("eq", m, 1), is_tiny), lambda: _nest(generic, product.row), by_column)
+    def by_column() -> None:
+        branch(compare("eq", n, 1), lambda: _nest(generic, product.column), by_size)
+
+    def by_size() -> None:
+        branch(fits, small, blocked)
+
+    fits = is_small(product, processor(target))
+    is_tiny = fits is False and compare("ule", multiply(multiply(m, n), k), _TINY_PRODUCT)
+    with without_unrolling():  # It would take a third of the time to compile, and gain nothing.
+        branch(any_of(compare("eq", m, 1), is_tiny), lambda: _nest(generic, product.row), by_column)
 
 
 def _guesses(generic: Generic) -> list[tuple[Access, int]]:

@@ -1,10 +1,12 @@
 """Loops, branches and run-time errors."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from mlir import ir
 
+from castir._native.queries import find_ops
 from castir.casters.slots import AnyValue
 from castir.passes.plain.arithmetic import Condition, add, binary, minimum, multiply, subtract
 from castir.passes.plain.emitting import create, integer_type, materialize
@@ -108,3 +110,15 @@ def _flat_nest(
         return nest(inner, lambda at, *state: each({**indices, **at}, *state), values)
 
     return loop(0, functools.reduce(multiply, counts.values()), 1, step, carried)
+
+
+@contextmanager
+def without_unrolling() -> Iterator[None]:
+    """Have LLVM unroll none of the loops inserted meanwhile, unless it knows their counts."""
+    op = create("scf.execute_region", regions=1)
+    with ir.InsertionPoint(op.regions[0].blocks.append()):
+        yield
+        create("scf.yield")
+    note = ir.Attribute.parse("#llvm.loop_annotation<unroll = <runtimeDisable = true>>")
+    for inner in find_ops(op, ["scf.for"]):
+        inner.attributes["loop_annotation"] = note

@@ -95,6 +95,15 @@ def float_constant(number: float, of_type: ir.Type) -> AnyValue:
     return emit("arith.constant", of_type, value=ir.FloatAttr.get(of_type, number))
 
 
+def zero(of_type: ir.Type) -> AnyValue:
+    """Return the zero of an integer, float or vector type."""
+    if isinstance(of_type, ir.VectorType):
+        return emit("vector.broadcast", of_type, zero(of_type.element_type))
+    return (
+        float_constant(0.0, of_type) if isinstance(of_type, ir.FloatType) else constant(0, of_type)
+    )
+
+
 def materialize(size: Size, of_type: ir.Type | None = None) -> AnyValue:
     """Return `size` as a value."""
     return constant(size, of_type) if isinstance(size, int) else size
