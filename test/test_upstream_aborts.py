@@ -40,3 +40,19 @@ def test_freeing_one_library_leaves_the_threads_of_the_others(run_python):
         gc.collect()
         assert ct.astype(large, ct.float8_e5m2).all()
     """)
+
+
+def test_text_that_kills_the_parser_is_refused(run_python):
+    run_python("""
+        import pytest
+        import castir as ct
+
+        aliases = "".join(f"!t{n + 1} = tuple<!t{n}>\\n" for n in range(100_000))
+        for text, cause in (
+            ("%0 = arith.constant 1.0e400 : f4E2M1FN", "infinite"),
+            (f"!t0 = i1\\n{aliases}func.func private @f(!t100000)", "aliases"),
+            (f"#map = affine_map<(d0) -> ({'- ' * 200_000}d0)>", "negations"),
+        ):
+            with pytest.raises(ct.CompileError, match=cause):
+                ct.compile(text)
+    """)

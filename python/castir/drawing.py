@@ -104,7 +104,8 @@ def _label(op: Any) -> str:
 def _svg(op: Any) -> str:
     layout = _Layout()
     top = layout.op(op)
-    shapes, labels = [], []
+    shapes: list[str] = []
+    labels: list[str] = []
     for box in top.place(1, 1):
         (labels if box.kind != "region" else shapes).append(
             f'<rect x="{box.x:.0f}" y="{box.y:.0f}" width="{box.width:.0f}" '

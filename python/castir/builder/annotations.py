@@ -8,7 +8,8 @@ from mlir import ir
 
 from castir.builder import rules, scalars
 from castir.builder.mlir_types import read_type
-from castir.builder.values import Array, Foreign, Scalar, Shaped
+from castir.builder.value_types import Foreign, Shaped
+from castir.builder.values import Array, Scalar
 from castir.builder.vector import Vector
 from castir.dtypes import dtype
 from castir.errors import DTypeError

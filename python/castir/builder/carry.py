@@ -9,7 +9,8 @@ from mlir import ir
 
 from castir.builder.coercion import common_type, type_of_operand
 from castir.builder.sizes import Shape
-from castir.builder.values import describe, type_of_value, typed
+from castir.builder.value_types import describe
+from castir.builder.values import type_of_value, typed
 from castir.errors import BuildError
 
 

@@ -11,14 +11,8 @@ from castir.builder.constants import literal, literal_of
 from castir.builder.primitives import full_like, op, type_like
 from castir.builder.scalars import bits_of, kind_of
 from castir.builder.scope import current_scope, make
-from castir.builder.values import (
-    Array,
-    Numeric,
-    alias,
-    describe,
-    known_dtype,
-    unknown_sign,
-)
+from castir.builder.value_types import describe, known_dtype, unknown_sign
+from castir.builder.values import Array, Numeric, alias
 from castir.errors import DTypeError
 
 Conversion = Callable[[Any], Any]

@@ -11,17 +11,8 @@ from castir.builder.constants import as_operand, element_of, operand, tensor_con
 from castir.builder.memref import MemRef, constant_memref
 from castir.builder.scope import current_scope, make
 from castir.builder.tensor import Tensor
-from castir.builder.values import (
-    STRIDED,
-    Array,
-    Foreign,
-    Numeric,
-    Shaped,
-    alias,
-    describe,
-    is_scalar_class,
-    type_of_value,
-)
+from castir.builder.value_types import STRIDED, Foreign, Shaped, describe, is_scalar_class
+from castir.builder.values import Array, Numeric, alias, type_of_value
 
 
 def type_of_operand(candidate: Any) -> Any:

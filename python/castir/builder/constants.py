@@ -8,7 +8,8 @@ from mlir import ir
 from castir.bridge.constants import to_attr
 from castir.builder import rules, scalars
 from castir.builder.scope import Scope, current_scope, is_building, make
-from castir.builder.values import Array, Numeric, Scalar, Shaped, alias, known_dtype, typed
+from castir.builder.value_types import Shaped, known_dtype
+from castir.builder.values import Array, Numeric, Scalar, alias, typed
 from castir.casters.handles import live_value
 from castir.dtypes import dtype as find_dtype
 from castir.errors import entry_point

@@ -15,7 +15,8 @@ from castir.builder.scalars import bits_of, kind_of
 from castir.builder.scope import make
 from castir.builder.tensor import Tensor
 from castir.builder.ufuncs.table import NEVER_WIDENED, RECIPES, Recipe
-from castir.builder.values import SCALAR_CLASSES, Array, unknown_sign
+from castir.builder.value_types import unknown_sign
+from castir.builder.values import SCALAR_CLASSES, Array
 from castir.builder.vector import Vector, spread
 from castir.dtypes import dtype, result_type
 from castir.errors import DTypeError

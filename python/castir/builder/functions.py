@@ -12,7 +12,7 @@ from castir.builder.memref import MemRef
 from castir.builder.mlir_types import DTYPE_ATTRIBUTE
 from castir.builder.scope import Scope, active, current_scope
 from castir.builder.tensor import Tensor
-from castir.builder.values import STRIDED, Shaped, describe, is_scalar_class, unknown_sign
+from castir.builder.value_types import STRIDED, Shaped, describe, is_scalar_class, unknown_sign
 from castir.errors import BuildError, entry_point
 
 

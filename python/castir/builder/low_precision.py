@@ -16,7 +16,8 @@ from castir.builder.constants import constant, operand
 from castir.builder.primitives import op, type_like
 from castir.builder.scope import current_scope
 from castir.builder.tensor import Tensor
-from castir.builder.values import Array, Numeric, Shaped, known_dtype
+from castir.builder.value_types import Shaped, known_dtype
+from castir.builder.values import Array, Numeric
 from castir.builder.vector import Vector, spread
 from castir.dialect import Rounding, RoundingAttr
 from castir.dialect.ops import with_element

@@ -11,7 +11,8 @@ from castir.builder import rules, scalars, sizes, views
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, operand
 from castir.builder.scope import current_scope, is_building, make
-from castir.builder.values import STRIDED, Array, Foreign, Shaped, typed
+from castir.builder.value_types import STRIDED, Foreign, Shaped
+from castir.builder.values import Array, typed
 from castir.errors import at_user_line, entry_point
 
 _index = scalars.index

@@ -9,7 +9,7 @@ from castir.builder import scalars
 from castir.builder.memref import MemRef
 from castir.builder.scope import UPSTREAM, Watch, active
 from castir.builder.tensor import Tensor
-from castir.builder.values import DYNAMIC, STRIDED, Foreign, Shaped
+from castir.builder.value_types import DYNAMIC, STRIDED, Foreign, Shaped
 from castir.builder.vector import Vector
 from castir.casters.context import Context, on_create
 from castir.casters.element_types import builtin_typeids

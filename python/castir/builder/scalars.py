@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NoReturn, TypeAlias
 from mlir import ir
 
 from castir.builder.kinds import Boolean, Complex, Float, Integer
-from castir.builder.values import SCALAR_CLASSES, Foreign, Scalar, unknown_sign
+from castir.builder.value_types import Foreign, unknown_sign
+from castir.builder.values import SCALAR_CLASSES, Scalar
 from castir.dtypes import DType
 
 # For type checkers: what promotes to a class without changing it.

@@ -14,7 +14,8 @@ from castir.builder.casts import cast
 from castir.builder.constants import element_of, literal, literal_of, operand
 from castir.builder.primitives import op, select
 from castir.builder.scope import current_scope, make, require
-from castir.builder.values import DYNAMIC, Array, Scalar, alias, describe
+from castir.builder.value_types import DYNAMIC, describe
+from castir.builder.values import Array, Scalar, alias
 from castir.errors import entry_point
 
 Size = Any  # A Python int, or a ct.index.

@@ -19,7 +19,8 @@ from castir.builder.memref import storable
 from castir.builder.scope import current_scope, is_building, make
 from castir.builder.tensor.broadcasting import broadcast_dims, show
 from castir.builder.tensor.value import as_array, as_tensor, scalar
-from castir.builder.values import DYNAMIC, Array, Numeric, Shaped, describe, typed
+from castir.builder.value_types import DYNAMIC, Shaped, describe
+from castir.builder.values import Array, Numeric, typed
 from castir.dtypes import result_type
 from castir.errors import DTypeError, entry_point
 

@@ -8,7 +8,8 @@ from mlir import ir
 
 from castir.builder import scalars, sizes
 from castir.builder.scope import current_scope, make
-from castir.builder.values import DYNAMIC, Shaped, typed
+from castir.builder.value_types import DYNAMIC, Shaped
+from castir.builder.values import typed
 
 
 def _layout(source: Any) -> tuple[list[int | None], int | None]:

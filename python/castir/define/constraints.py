@@ -9,7 +9,8 @@ from typing import Annotated, Any, TypeVar
 from mlir import ir
 
 from castir.bridge.types import to_mlir
-from castir.builder.values import Scalar, Shaped, Value
+from castir.builder.value_types import Shaped
+from castir.builder.values import Scalar, Value
 from castir.define.bases import real_class
 from castir.dtypes import DType
 from castir.errors import BuildError

@@ -16,7 +16,7 @@ from mlir import ir
 from castir.builder.builder import Builder
 from castir.builder.carry import Slot, leaves
 from castir.builder.functions import Function
-from castir.builder.values import STRIDED, Shaped
+from castir.builder.value_types import STRIDED, Shaped
 from castir.casters.context import Context
 from castir.casters.notebook import highlight
 from castir.errors import at_user_line, entry_point

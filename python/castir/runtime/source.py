@@ -11,7 +11,7 @@ from castir.casters.context import Context
 from castir.casters.handles import live_operation
 from castir.passes.failures import PassError
 from castir.passes.manager import verify_ir
-from castir.sources import BYTECODE_MAGIC, check_nesting
+from castir.sources import BYTECODE_MAGIC, check_text
 
 _SUFFIXES = (".mlir", ".mlirbc")
 
@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
     def parse(self) -> ir.Operation:
         """Return the module, in a context of its own."""
-        check_nesting(self.data, self.name)
+        check_text(self.data, self.name)
         context = Context(load_on_create_dialects=["arith", "cf", "func", "memref", "scf"])
         context.allow_unregistered_dialects = self.allows_unregistered
         failure = PassError("the module is not valid")

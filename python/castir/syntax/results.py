@@ -8,7 +8,7 @@ from castir.builder.carry import leaves
 from castir.builder.coercion import coerce
 from castir.builder.functions import with_layout_of
 from castir.builder.scope import is_building
-from castir.builder.values import Foreign, Shaped, describe
+from castir.builder.value_types import Foreign, Shaped, describe
 from castir.syntax.signature import ABSENT, Static, is_container, is_open
 
 

@@ -17,7 +17,8 @@ from castir.builder.coercion import type_of_operand
 from castir.builder.constants import element_of, strong
 from castir.builder.memref import MemRef
 from castir.builder.tensor import Tensor
-from castir.builder.values import STRIDED, Array, Shaped, describe, is_scalar_class
+from castir.builder.value_types import STRIDED, Shaped, describe, is_scalar_class
+from castir.builder.values import Array
 from castir.errors import DTypeError
 
 

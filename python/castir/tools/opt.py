@@ -23,7 +23,7 @@ from castir.passes.failures import PassError
 from castir.passes.manager import Runner, Step, plan
 from castir.passes.named import python_passes
 from castir.passes.pipeline_text import Element
-from castir.sources import BYTECODE_MAGIC, check_nesting
+from castir.sources import BYTECODE_MAGIC, check_text
 
 MARKER = "// -----"
 
@@ -165,7 +165,7 @@ class _Session(Runner):
 
     def process(self, name: str, source: bytes, start: tuple[int, int]) -> bytes:
         """Return the output for `source`, which is empty if that fails."""
-        check_nesting(source, name)
+        check_text(source, name)
         options, expects = self.options, self.options.verify_diagnostics
         with castir.Context(load_on_create_dialects=[]) as context:
             context.allow_unregistered_dialects = options.allow_unregistered_dialect

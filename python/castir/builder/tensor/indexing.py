@@ -14,7 +14,7 @@ from castir.builder.scope import make
 from castir.builder.tensor.mapping import map_elements
 from castir.builder.tensor.structured import Body, generic_attributes, loop_index, loops, tabulated
 from castir.builder.tensor.value import as_array, as_tensor, empty, scalar, segments, tensor_op
-from castir.builder.values import DYNAMIC
+from castir.builder.value_types import DYNAMIC
 
 
 def element_at(source: Any, position: Sequence[Any]) -> Any:

@@ -9,7 +9,8 @@ from castir.builder import scalars, sizes, views
 from castir.builder.memref import MemRef
 from castir.builder.scope import current_scope, make
 from castir.builder.tensor.value import segments
-from castir.builder.values import DYNAMIC, Shaped, typed
+from castir.builder.value_types import DYNAMIC, Shaped
+from castir.builder.values import typed
 
 RESHAPED = object()
 """Stands for the key in the origin of a view that is contiguous because it was reshaped so."""

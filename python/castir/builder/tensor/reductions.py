@@ -27,7 +27,7 @@ from castir.builder.tensor.structured import (
     structured,
 )
 from castir.builder.tensor.value import as_tensor, scalar
-from castir.builder.values import known_dtype
+from castir.builder.value_types import known_dtype
 from castir.builder.vector import Vector, reduce_lanes
 from castir.dtypes import DType
 from castir.dtypes import dtype as find_dtype

@@ -8,7 +8,7 @@ from mlir import ir
 from castir.builder import scalars
 from castir.builder.scope import current_scope, make
 from castir.builder.tensor.value import Tensor, empty, segments
-from castir.builder.values import Shaped
+from castir.builder.value_types import Shaped
 
 # For each axis of an operand, the affine expression that indexes it: "d0", "0" or "d0 + d1".
 Indices = Sequence[str]

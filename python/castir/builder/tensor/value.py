@@ -11,7 +11,8 @@ from castir.builder.casts import cast
 from castir.builder.constants import element_of, operand, strong, tensor_constant
 from castir.builder.memref import MemRef, alloc
 from castir.builder.scope import current_scope, is_building, make
-from castir.builder.values import Array, Scalar, Shaped, typed
+from castir.builder.value_types import Shaped
+from castir.builder.values import Array, Scalar, typed
 
 if TYPE_CHECKING:
     from castir.builder.array_types import _E, _Dims
