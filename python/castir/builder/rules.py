@@ -5,6 +5,7 @@ Python number, or a value that stands for one.
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -108,6 +109,20 @@ def integer_range(d: DType) -> range:
 def folds_safely(d: DType) -> bool:
     """Tell whether arith may work on the float `d`: its folders abort without a NaN and a sign."""
     return d.float_format is not None and d.float_format.signed and d.float_format.has_nan
+
+
+def is_ambiguous_slice(
+    kept: Sequence[int], sizes: Sequence[int | None], steps: Sequence[int | None]
+) -> bool:
+    """Tell whether upstream could mistake which axes a slice drops. None is a dynamic number.
+
+    It guesses from the strides. If one of the axes `kept`, which have these `sizes`, has size 1 or
+    folds to it, a wrong guess gives other elements and a failed one aborts.
+    """
+    dropped = set(range(len(steps))) - set(kept)
+    if not dropped or not {1, None} & set(sizes):
+        return False
+    return any(step != 1 for step in steps) or (len(kept) > 1 and kept[1] < max(dropped))
 
 
 def to_numpy(number: Any, d: DType) -> Any:

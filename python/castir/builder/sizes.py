@@ -9,7 +9,7 @@ import numpy as np
 from mlir import ir
 
 from castir._native.queries import defining_op, operands
-from castir.builder import scalars
+from castir.builder import rules, scalars
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, literal, literal_of, operand
 from castir.builder.primitives import op, select
@@ -153,17 +153,11 @@ def windows(array: Any, key: Any) -> list[Window | None]:
 
 
 def confuses_subview(selected: Sequence[Window | None]) -> bool:
-    """Tell whether one op must not both take this slice and drop its axes.
-
-    `memref.subview` guesses from the strides which axes of size 1 it has dropped. If one that stays
-    has size 1, or folds to it, a wrong guess gives other elements and a failed one aborts.
-    """
+    """Tell whether one op must not both take this slice and drop its axes."""
     cuts = [cut for cut in selected if cut is not None]
     kept = [axis for axis, cut in enumerate(cuts) if cut.is_kept]
-    dropped = [axis for axis, cut in enumerate(cuts) if not cut.is_kept]
-    if not dropped or not {1, None} & set(static_sizes([cuts[axis].size for axis in kept])):
-        return False
-    return any(not _is(cut.step, 1) for cut in cuts) or (len(kept) > 1 and kept[1] < dropped[-1])
+    steps = static_sizes([cut.step for cut in cuts])
+    return rules.is_ambiguous_slice(kept, static_sizes([cuts[axis].size for axis in kept]), steps)
 
 
 def shape_of_empty(array: Any, selected: Sequence[Window | None]) -> list[Size]:

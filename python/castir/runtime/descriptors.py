@@ -45,6 +45,7 @@ def to_descriptor(array: object, dtype: object = None, *, ranked: bool = True) -
 
     `dtype` is needed only for lanes, where the last axis is to be read as one vector.
 
+    >>> import numpy as np
     >>> descriptor = to_descriptor(np.zeros((2, 3), "float32").T)
     >>> list(descriptor.shape), list(descriptor.strides)
     ([3, 2], [1, 3])
@@ -80,6 +81,7 @@ def from_descriptor(descriptor: Any, dtype: object = None) -> NDArray[Any]:
 
     It takes upstream's descriptors too. The array keeps the descriptor alive, and frees nothing.
 
+    >>> import numpy as np
     >>> from_descriptor(to_descriptor(np.arange(4)[::-2], ranked=False))
     array([3, 1])
     """

@@ -6,6 +6,7 @@ import itertools
 from mlir import ir
 
 from castir._native.queries import find_ops, operands
+from castir.builder.rules import is_ambiguous_slice
 from castir.casters.slots import AnyValue
 from castir.passes.manager import register_pass
 from castir.passes.plain.arithmetic import add, is_number, multiply
@@ -32,26 +33,19 @@ _INSERTS = ("tensor.insert_slice", "tensor.parallel_insert_slice")
 def clarify_slices(module: ir.Operation) -> None:
     """Rewrite each slice that drops axes of size 1, if upstream could mistake which.
 
-    It guesses from the strides. Where an axis that stays has size 1 too, or folds to it, a wrong
-    guess gives other elements and a failed one aborts. So this comes before any folding.
+    A size that folds to 1 misleads it too, so this comes before any folding.
     """
     for op in find_ops(module, ["memref.subview", "tensor.extract_slice", *_INSERTS]):
         part = operands(op)[0] if op.name in _INSERTS else results(op)[0]
         if shaped_type(part).rank == len(attribute(op, "static_sizes")):
             continue
         kept = kept_axes(op, part)
-        if _is_ambiguous(op, part, kept):
+        sizes = [None if size == DYNAMIC else size for size in static_shape(part)]
+        steps = [1 if is_number(step, 1) else None for step in strided_lists(op)[2]]
+        if is_ambiguous_slice(kept, sizes, steps):
             with before(op):
                 rewrite = _reinterpreted if op.name == "memref.subview" else _reshaped
                 replace(op, rewrite(op, part, kept))
-
-
-def _is_ambiguous(op: ir.Operation, part: AnyValue, kept: list[int]) -> bool:
-    if not {1, DYNAMIC} & set(static_shape(part)):
-        return False
-    steps = strided_lists(op)[2]
-    last_dropped = max(set(range(len(steps))) - set(kept))
-    return not all(is_number(x, 1) for x in steps) or (len(kept) > 1 and kept[1] < last_dropped)
 
 
 def _reinterpreted(op: ir.Operation, part: AnyValue, kept: list[int]) -> list[AnyValue]:
