@@ -22,10 +22,11 @@ if _typing.TYPE_CHECKING:
     from castir.runtime import *
     from castir.syntax import *
 
-# The layers of one stage load together: a Context applies casters that all four register.
+# The layers of one stage load together: a Context applies casters that all three register.
 _STAGES = (
     ("errors", "dtypes"),
-    ("casters", "dialect", "bridge", "builder"),
+    ("casters", "dialect", "bridge"),
+    ("builder",),
     ("syntax",),
     ("passes",),
     ("define",),
@@ -36,8 +37,18 @@ _STAGES = (
 _SUBPACKAGES = ("taco", "testing")
 
 
+def _cast_once_the_builder_is_loaded(value: object) -> object:
+    """A program that only handles types never needs the builder, which is half of start-up."""
+    from castir.builder.mlir_types import cast_value
+
+    return cast_value(value)
+
+
 def _exports(stage: tuple[str, ...]) -> dict[str, object]:
     layers = [_importlib.import_module(f"castir.{layer}") for layer in stage]
+    if "casters" in stage:
+        hook = layers[0].builtin_values
+        hook.caster = hook.caster or _cast_once_the_builder_is_loaded
     return {name: getattr(layer, name) for layer in layers for name in layer.__all__}
 
 

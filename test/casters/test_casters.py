@@ -66,6 +66,18 @@ def test_importing_takes_no_slot(run_python):
     """)
 
 
+def test_the_first_value_loads_the_builder(run_python):
+    run_python("""
+        import sys
+        import castir as ct
+        from mlir import ir
+        with ct.Context():
+            module = ir.Module.parse("%0 = arith.constant 1.0 : f32")
+            assert "castir.builder" not in sys.modules
+            assert type(module.body.operations[0].result) is ct.f32
+    """)
+
+
 def test_the_newest_predicate_wins(context, register):
     anything, matrix, square = (subclass(ir.RankedTensorType) for _ in range(3))
     key = ir.RankedTensorType

@@ -236,6 +236,19 @@ def test_methods_follow_their_object():
     assert one(1) == 105
 
 
+def test_upstream_builders_of_any_dialect():
+    from mlir.dialects import index, smt
+
+    assert ct.jit(lambda n: index.mul(n, n) + 1)(3) == 10
+
+    @ct.jit
+    def solves():
+        smt.ResetOp()
+
+    with pytest.raises(ct.CompileError, match=r"smt\.reset"):
+        solves()
+
+
 def test_lambdas_on_one_line():
     double, negate = ct.jit(lambda x: x * 2), ct.jit(lambda x: -x if x else 7)
     assert (double(2), negate(2), negate(0)) == (4, -2, 7)

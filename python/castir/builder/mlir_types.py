@@ -11,10 +11,8 @@ from castir.builder.scope import UPSTREAM, Watch, active
 from castir.builder.tensor import Tensor
 from castir.builder.value_types import DYNAMIC, STRIDED, Foreign, Shaped
 from castir.builder.vector import Vector
-from castir.casters.context import Context, on_create
-from castir.casters.element_types import builtin_typeids
-from castir.casters.slots import AnyValue, unchanged, value_slot
-from castir.dialect.types import TYPE_CLASSES
+from castir.casters import builtin_values
+from castir.casters.slots import AnyValue
 from castir.dtypes import dtype
 from castir.errors import DTypeError
 
@@ -98,10 +96,9 @@ def _recorded_sign(plain: AnyValue) -> str | None:
     return own[DTYPE_ATTRIBUTE].value if DTYPE_ATTRIBUTE in own else None
 
 
-def _cast(plain: AnyValue) -> Any:
+def cast_value(plain: AnyValue) -> Any:
+    """Give castir's class to a value that upstream returns in a Context."""
     context = plain.context
-    if not isinstance(context, Context):
-        return plain
     mlir_type = plain.type
     value_type = context.cache.get(mlir_type)
     if value_type is None:
@@ -120,11 +117,4 @@ def _cast(plain: AnyValue) -> Any:
     return value_type._wrap(plain, Watch(owner, keep=builder.module))
 
 
-def _install(_: Context) -> None:
-    if value_slot(_INDEX).default is unchanged:
-        classes = (*TYPE_CLASSES, *(upstream for upstream, _ in _CONTAINERS))
-        for typeid in (*builtin_typeids(), *(cls.static_typeid for cls in classes)):
-            value_slot(typeid).default = _cast
-
-
-on_create.append(_install)
+builtin_values.caster = cast_value

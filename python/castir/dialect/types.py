@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self, SupportsIndex
 from mlir import ir
 
 from castir._native import dialect as native
+from castir.casters import builtin_values
 from castir.casters.element_types import numpy_dtype
-from castir.casters.slots import type_slot
+from castir.casters.slots import type_slot, value_slot
 from castir.errors import entry_point
 
 
@@ -152,3 +153,4 @@ TYPE_CLASSES = (PackedType, BlockType, Float8E5M3FNUType)
 
 for _class in TYPE_CLASSES:
     type_slot(_class.static_typeid, _class).claimed = True
+    value_slot(_class.static_typeid).default = builtin_values.cast

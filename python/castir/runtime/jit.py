@@ -143,7 +143,10 @@ class Jit(Entry, Picklable):
         found = self._specialisations.get(types)
         if found is None or (found.snapshot and found.snapshot.change()):
             objects = [part.value for part in leaves(types) if isinstance(part, Static)]
-            with jit_function(self.__wrapped__, objects) as snapshot, Builder(Context()) as builder:
+            with (
+                jit_function(self.__wrapped__, objects) as snapshot,
+                Builder(self._context()) as builder,
+            ):
                 function, returned = self._as_func.instantiate(
                     builder, types, result, private=False
                 )
@@ -161,6 +164,16 @@ class Jit(Entry, Picklable):
             if len(self._specialisations) > _KEPT:
                 self._specialisations.pop(next(iter(self._specialisations)), None)
         return types, found
+
+    def _context(self) -> Context:
+        """Loading every dialect takes longer than a hit in the cache, and most cannot compile."""
+        if self._options.keys() & {"passes", "pipeline"}:
+            return Context()
+        context = Context(())
+        for name in ("affine", "index", "llvm"):  # The builder loads the others that can.
+            context.get_dialect_descriptor(name)
+        context.allow_unregistered_dialects = True  # An op of any other would abort.
+        return context
 
     def _try_first(
         self, function: CompiledFunction, types: Sequence[Any], arguments: Sequence[Any]

@@ -44,7 +44,7 @@ class Plan(NamedTuple):
     def module(self) -> ir.Module:
         """Build the IR of its kernels, in the order in which they run."""
         parts = (part for step in self.steps for part in step.parts())
-        with Builder(Context()) as builder:
+        with Builder(Context(())) as builder:
             for number, step in enumerate(part for part in parts if isinstance(part, Compute)):
                 step.build(builder, f"_{number}")
         return builder.module

@@ -54,7 +54,7 @@ class Compute:
 
     def _compiled(self, variant: tuple[bool, ...]) -> tuple[Any, Any]:
         if variant not in self._functions:
-            with Builder(Context()) as builder:
+            with Builder(Context(())) as builder:
                 self.build(builder, "", variant)
             library = compile(builder.module, boundscheck=False)
             self._functions[variant] = getattr(library, "count", None), library["fill"]
