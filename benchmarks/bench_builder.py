@@ -11,9 +11,10 @@ from harness import Comparison, Seconds
 OPS = 100_000
 LITERALS = "a literal in each, which upstream makes anew"
 FLOOR = (
-    "The bindings' cheapest way to make an op and wrap its result, with no checks and no location, "
-    "takes about half of a generated builder's time. Finding the user's line, the insertion point "
-    "and the operands' scope, in Python, adds about a quarter, and a loop's carry more."
+    "The row for the floor shows why: making an op through the bindings and wrapping its result, "
+    "with no checks and no location, already takes nearly half of a generated builder's time. "
+    "As much again goes, in Python, to finding the user's line, the insertion point, the operands' "
+    "scope and the result's class. A loop adds about 20 µs to infer the types of its carry."
 )
 
 
@@ -121,6 +122,33 @@ def upstream_stream(kind: str, ops: int, tracebacks: bool) -> Callable[[], Secon
     return _timed(build)
 
 
+def floor_stream(ops: int) -> Callable[[], Seconds]:
+    """The least that any typed builder on these bindings must do for an op."""
+    from mlir import ir
+
+    class Typed(ir.Value):
+        __slots__ = ()
+
+        def __add__(self, other):
+            return create("arith.addf", types, (self, other), None, None, 0, here, point).result
+
+    create = ir.Operation.create
+    ir.register_value_caster(ir.F32Type.static_typeid)(Typed)
+    context = ir.Context()
+    here, types, point = ir.Location.unknown(context), (ir.F32Type.get(context),), None
+
+    def build() -> float:
+        nonlocal point
+        module = ir.Module.parse("%0 = arith.constant 1.0 : f32", context)
+        x, point = module.body.operations[0].result, ir.InsertionPoint(module.body)
+        y, start = x, time.perf_counter()
+        for _ in range(ops):
+            x = x + y
+        return time.perf_counter() - start
+
+    return _timed(build)
+
+
 def comparisons() -> Iterator[Comparison]:
     for kind, ops, tracebacks, target in (
         ("mixed", OPS, False, 2),
@@ -137,16 +165,19 @@ def comparisons() -> Iterator[Comparison]:
             partial(upstream_stream, kind, ops, tracebacks),
             target=target,
             per=ops,
-            rounds=5 if ops == OPS else 2,
+            rounds=9 if ops == OPS else 3,
             note=FLOOR,
         )
+    peer = "upstream, no locations", partial(upstream_stream, "same type", OPS, False)
+    yield Comparison("the floor, without castir", partial(floor_stream, OPS), *peer, per=OPS)
     yield Comparison(
         "import and first Context",
         harness.fresh_process("import castir as ct; ct.Context()"),
         "upstream",
         harness.fresh_process("from mlir import ir; ir.Context()"),
         target=1 / 1.2,
-        rounds=15,
+        rounds=40,
+        note="The dtype table, the casters and the dialect's classes are loaded too.",
     )
 
 

@@ -16,6 +16,7 @@ NOTES = {
     **dict.fromkeys(["x + y, 16M", "sum, axis=0, 16M", "max, axis=None, 16M"], MEMORY_BOUND),
     **dict.fromkeys(["argmax, axis=None, 16M", "argmax, axis=1, 16M"], MEMORY_BOUND),
     **dict.fromkeys(["sum, axis=None, 16M", "log, float64, 16M"], MEMORY_BOUND),
+    **dict.fromkeys(["log, float32, 16M", "tanh, float32, 16M"], MEMORY_BOUND),
     "1000 of 16x16 @ 16x16": "It ties with OpenBLAS, and either may lead in one run.",
 }
 

@@ -7,12 +7,11 @@ import sys
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from castir.dtypes import DType, dtype
 from castir.errors import DTypeError
 
-Array = NDArray[Any]
+Array = np.ndarray[Any, Any]
 
 # Exact supersets that NumPy itself computes on, since ml_dtypes lacks some casts between its types.
 _WIDE = {"i": np.int8, "u": np.uint8, "f": np.float32, "c": np.complex64}

@@ -8,9 +8,8 @@ import traceback
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from sys import _getframe
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from mlir import ir
 
@@ -24,8 +23,7 @@ else:
 Caster: TypeAlias = Callable[[Any], Any]
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
+class Entry(NamedTuple):
     """One caster that a user registered."""
 
     caster: Caster
