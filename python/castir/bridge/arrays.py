@@ -11,7 +11,7 @@ import numpy as np
 from castir.dtypes import DType, dtype
 from castir.errors import DTypeError
 
-Array = np.ndarray[Any, Any]
+Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 
 # Exact supersets that NumPy itself computes on, since ml_dtypes lacks some casts between its types.
 _WIDE = {"i": np.int8, "u": np.uint8, "f": np.float32, "c": np.complex64}
