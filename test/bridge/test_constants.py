@@ -102,7 +102,10 @@ def test_scalars_keep_their_bits(context, d):
         else:
             assert type(back) is d.numpy.type and attribute.type == ct.to_mlir(d)
             assert ct.to_attr(value, ct.to_mlir(d)) == attribute
-        assert_same(np.asarray(back), values[index, ...])
+        back = np.array(back)
+        if d == "longdouble":  # NumPy leaves a scalar's padding undefined.
+            back.reshape(1).view(np.uint8)[10:] = 0
+        assert_same(back, values[index, ...])
 
 
 @pytest.mark.parametrize("d", [d for d in BUILT_IN if d.bits <= 64 or d == "complex128"])

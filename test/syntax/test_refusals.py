@@ -152,6 +152,18 @@ def test_side_effects_name_their_line(raises_at):
     assert array.flags.writeable
 
 
+def test_an_array_is_not_written_once_a_value_has_sliced_it(raises_at):
+    @ct.jit
+    def f(i):
+        table = np.linspace(0, 3, 4)
+        view = table[i:]
+        table[3] = 9
+        return view[-1]
+
+    with raises_at("table[3] = 9", ct.BuildError, "write to a NumPy array"):
+        f(1)
+
+
 def test_objects_made_in_the_body_may_change(agrees):
     @ct.jit
     def f(x):

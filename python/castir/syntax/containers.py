@@ -17,7 +17,9 @@ from castir.builder.memref import constant_memref
 from castir.builder.values import Array, Numeric
 from castir.dtypes import DType
 from castir.errors import BuildError
+from castir.syntax.effects import read_only
 from castir.syntax.sequences import Counted, as_counted
+from castir.syntax.variables import tracing
 
 
 def has_values(tree: Any) -> bool:
@@ -32,7 +34,12 @@ class _Captured:
         self._array = array
 
     def __getitem__(self, key: Any) -> Any:
-        return (constant_memref(self._array) if has_values(_parts(key)) else self._array)[key]
+        if not has_values(_parts(key)):
+            return self._array[key]
+        part = constant_memref(self._array)[key]
+        if isinstance(part, Array):  # It views a copy, which a later write would not reach.
+            tracing.guards.enter_context(read_only([self._array]))
+        return part
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if has_values((_parts(key), value)):

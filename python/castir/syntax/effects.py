@@ -190,7 +190,7 @@ def no_effects() -> None:
 
 
 @contextlib.contextmanager
-def _read_only(arrays: Iterable[Any]) -> Iterator[None]:
+def read_only(arrays: Iterable[Any]) -> Iterator[None]:
     """Refuse writes to arrays, which it would be slow to compare."""
     frozen = [array for array in arrays if array.flags.writeable]
     frozen.sort(key=lambda array: array.base is not None)  # A view must be freed last.
@@ -215,7 +215,7 @@ def region(code: Iterable[Any], variables: Iterable[CellType] = ()) -> Iterator[
     snapshot = Snapshot(code, variables)
     _regions.snapshots.append(snapshot)
     try:
-        with _read_only(snapshot.arrays):
+        with read_only(snapshot.arrays):
             yield snapshot
         no_effects()
     finally:
@@ -228,7 +228,7 @@ def jit_function(function: FunctionType, objects: list[Any]) -> Iterator[Snapsho
     code, snapshot = function.__code__, Snapshot(objects, reader=function.__code__)
     outer, _regions.is_jit = _regions.is_jit, True
     try:
-        with _read_only(Snapshot([function, *objects]).arrays):
+        with read_only(Snapshot([function, *objects]).arrays):
             yield snapshot
         if what := snapshot.change():
             where = traceback_at(code.co_filename, code.co_firstlineno, code.co_name)

@@ -14,6 +14,7 @@ class _Tracing(threading.local):
     def __init__(self) -> None:
         self.lost: dict[str, str] = {}  # Why each of these variables was last left undefined.
         self.copies = Copies()
+        self.guards = contextlib.ExitStack()  # These last until the function has been traced.
         self.convert_result: Callable[[Any], Any] = lambda value: value
 
 
@@ -51,10 +52,11 @@ class Variables:
 @contextlib.contextmanager
 def traced_call(convert_result: Callable[[Any], Any]) -> Iterator[None]:
     """Trace one function, and explain the error if it reads a variable that some path lacks."""
-    outer = tracing.lost, tracing.copies, tracing.convert_result
+    outer = dict(vars(tracing))
     tracing.lost, tracing.copies, tracing.convert_result = {}, Copies(), convert_result
     try:
-        yield
+        with contextlib.ExitStack() as tracing.guards:
+            yield
         tracing.copies.check()
     except NameError as error:
         found = re.search(r"(?:local|free) variable '(.+?)'", str(error))
@@ -63,4 +65,4 @@ def traced_call(convert_result: Callable[[Any], Any]) -> Iterator[None]:
             raise UnboundLocalError(message).with_traceback(error.__traceback__) from None
         raise
     finally:
-        tracing.lost, tracing.copies, tracing.convert_result = outer
+        vars(tracing).update(outer)
