@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from types import CodeType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any, ParamSpec, TypeVar
 
 __all__ = ["BuildError", "CompileError", "DTypeError"]
@@ -36,6 +36,14 @@ class CompileError(RuntimeError):
 def is_internal(code: CodeType) -> bool:
     """Tell whether `code` is castir's own, as opposed to the user's."""
     return code.co_filename.startswith(_PACKAGE)
+
+
+def user_frame() -> FrameType:
+    """Return the innermost frame that is not castir's own."""
+    frame = sys._getframe()
+    while frame.f_back and is_internal(frame.f_code):
+        frame = frame.f_back
+    return frame
 
 
 def is_library(module: object) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from castir.dtypes import DType, dtype
+from castir.dtypes.core import integer_range
 from castir.errors import DTypeError
 
 Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
@@ -117,16 +118,11 @@ def _finfo(d: DType) -> Any:
 def plain_range(d: DType) -> tuple[float, float]:
     """Return bounds within which a Python number fits a real dtype with no further check."""
     if not d.is_floating_point:
-        return integer_range(d)
+        held = integer_range(d)
+        return held[0], held[-1]
     # No further than f64 holds every integer, so that an int is rounded only once.
     info = _finfo(d)
     return max(float(info.min), -(2.0**53)), min(float(info.max), 2.0**53)
-
-
-def integer_range(d: DType) -> tuple[int, int]:
-    """Return the least and the greatest value of a bool or integer dtype."""
-    low = -(1 << (d.value_bits - 1)) if d.is_signed else 0
-    return low, low + (1 << d.value_bits) - 1
 
 
 def _from_objects(array: Array, target: DType) -> Array:
@@ -142,7 +138,7 @@ def _from_objects(array: Array, target: DType) -> Array:
 
 
 def _to_integer(values: Array, target: DType) -> Array:
-    low, high = integer_range(target)
+    low, high = plain_range(target)
     if values.dtype.kind == "f":
         whole = np.isfinite(values) & (np.trunc(values) == values)
         _require(whole, values, target, "it is not whole")

@@ -18,7 +18,7 @@ from castir.builder.ufuncs.table import NEVER_WIDENED, RECIPES, Recipe
 from castir.builder.value_types import unknown_sign
 from castir.builder.values import SCALAR_CLASSES, Array
 from castir.builder.vector import Vector, spread
-from castir.dtypes import dtype, result_type
+from castir.dtypes.core import integer_range
 from castir.errors import DTypeError
 
 _STRONG = frozenset(cls for key, cls in SCALAR_CLASSES.items() if isinstance(key, str))
@@ -152,7 +152,7 @@ def _settled(ufunc: Any, operands: Sequence[Any], plan: Plan) -> Any:
         if element._operand is None:
             if number not in range(1 << (element._bits - 1)):
                 raise unknown_sign(element, f"a comparison with {number}")
-        elif number not in rules.integer_range(element.dtype):
+        elif number not in integer_range(element.dtype):
             signs = [0, 0]
             signs[position] = 1 if number > 0 else -1
             return full_like(operands[1 - position], bool(ufunc(*signs)), plan.outputs[0])
@@ -171,8 +171,7 @@ def where(condition: Any, chosen: Any, other: Any) -> Any:
     if None in (first._operand, second._operand):
         element = _plan_without_sign("add", tuple(map(class_of, operands[1:]))).computed
     else:
-        samples = (x if x not in rules.WEAK else x(0) for x in (first._operand, second._operand))
-        element = scalars.scalar_class(dtype(result_type(*samples)))
+        element = scalars.scalar_class(rules.promote((first._operand, second._operand)))
     return op("arith.select", *spread(operands, (scalars.boolean, element, element)))
 
 

@@ -11,19 +11,19 @@ from castir.builder import scalars
 from castir.builder.casts import cast
 from castir.builder.constants import element_of, operand
 from castir.builder.primitives import op
+from castir.builder.rules import promote
 from castir.builder.tensor import map_elements
 from castir.builder.tensor.value import scalar
 from castir.builder.values import Array
 from castir.builder.vector import spread
-from castir.dtypes import DType, dtype, result_type
+from castir.dtypes import DType, dtype
 from castir.errors import DTypeError, entry_point
 
 _T = TypeVar("_T")
 
 
 def _common_dtype(operands: Any) -> DType:
-    described = (element_of(x)._operand or element_of(x).dtype for x in operands)
-    d = result_type(*(kind(0) if isinstance(kind, type) else kind for kind in described))
+    d = promote(element_of(x)._operand or element_of(x).dtype for x in operands)
     if not d.is_floating_point or d.bits > 64:
         raise DTypeError(f"fma takes floats of up to 64 bits, not {d}; write x * y + z")
     return d

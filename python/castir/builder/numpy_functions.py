@@ -8,6 +8,7 @@ import numpy as np
 from castir.builder import casts, scalars
 from castir.builder.constants import element_of, operand
 from castir.builder.elementwise import apply, where
+from castir.builder.rules import promote
 from castir.dtypes import result_type
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -55,8 +56,7 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 
 def _promoted(x: Any, *others: Any) -> Any:
-    described = [element_of(operand(value))._operand for value in (x, *others)]
-    common = result_type(*(kind(0) if isinstance(kind, type) else kind for kind in described))
+    common = promote(element_of(operand(value))._operand for value in (x, *others))
     return casts.cast(x, scalars.scalar_class(common)) if hasattr(x, "_element") else x
 
 

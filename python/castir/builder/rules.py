@@ -5,12 +5,13 @@ Python number, or a value that stands for one.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from castir.dtypes import DType, dtype
+from castir.dtypes import DType, dtype, result_type
+from castir.dtypes.core import integer_range
 from castir.errors import DTypeError
 
 Operand: TypeAlias = DType | type
@@ -100,10 +101,9 @@ def merged(first: Operand, second: Operand) -> Operand | None:
     return max(weak, other, key=rank)
 
 
-def integer_range(d: DType) -> range:
-    """Return the values of an integer dtype."""
-    low = -(1 << (d.value_bits - 1)) if d.is_signed else 0
-    return range(low, low + (1 << d.value_bits))
+def promote(operands: Iterable[Operand]) -> DType:
+    """Return the dtype that NumPy promotes the operands to."""
+    return result_type(*(x(0) if isinstance(x, type) else x for x in operands))
 
 
 def folds_safely(d: DType) -> bool:

@@ -231,6 +231,12 @@ def has_numpy(d: DType) -> bool:
     return type(d) is DType
 
 
+def integer_range(d: DType) -> range:
+    """Return the values of a bool or integer dtype."""
+    low = -(1 << (d.value_bits - 1)) if d.is_signed else 0
+    return range(low, low + (1 << d.value_bits))
+
+
 def _set_class(d: DType, cls: type[DType]) -> None:
     vars(object)["__class__"].__set__(d, cls)
 

@@ -21,7 +21,7 @@ from castir.dialect.ops import element_of, with_element
 from castir.dtypes import DType, dtype
 from castir.errors import entry_point
 from castir.passes.conversion_rules import CONSTANTS, carries_values, is_builtin, needs_generic_form
-from castir.passes.failures import PassError, source_position
+from castir.passes.failures import PassError, name_at
 from castir.passes.manager import verify_ir
 
 Pattern: TypeAlias = Callable[..., Any]
@@ -174,7 +174,7 @@ class TypeConversion:
             try:
                 returned = pattern(op.opview, *operands)
             except Exception as error:
-                error.add_note(f"while converting {_describe(op)}")
+                error.add_note(f"while converting {name_at(op.name, op.location)}")
                 raise
             if returned is NotImplemented:
                 return carries_values(name)
@@ -237,18 +237,13 @@ def _as_list(returned: object) -> Sequence[Any]:
     return [] if returned is None else [returned]
 
 
-def _describe(op: ir.Operation) -> str:
-    position = source_position(op.location)
-    return op.name + (" at {}:{}:{}".format(*position) if position else "")
-
-
 def _refuse(ops: list[ir.Operation], changes: Iterable[ir.Type]) -> None:
     if not ops:
         return
     first, *others = ops
     types = [t for t in queries.types_in(first) if t in changes]
     message = f"no pattern converts {first.name}" + (f", which uses {types[0]}" if types else "")
-    message += "".join(f"\n  nor {_describe(op)}" for op in others[:MAX_LISTED])
+    message += "".join(f"\n  nor {name_at(op.name, op.location)}" for op in others[:MAX_LISTED])
     if len(others) > MAX_LISTED:
         message += f"\n  nor {len(others) - MAX_LISTED} more"
     raise PassError(message, at=first)

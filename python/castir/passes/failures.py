@@ -53,9 +53,21 @@ def source_position(location: ir.Location) -> tuple[str, int, int] | None:
     return None
 
 
+def where(location: ir.Location) -> str:
+    """Return "file:line:column: " to start a message, or nothing if there is no position."""
+    position = source_position(location)
+    return "{}:{}:{}: ".format(*position) if position else ""
+
+
+def name_at(name: str, location: ir.Location) -> str:
+    """Return "name at file:line:column", or the name alone if there is no position."""
+    place = where(location).removesuffix(": ")
+    return f"{name} at {place}" if place else name
+
+
 def _at(location: ir.Location, severity: str, message: str) -> Iterable[str]:
     position = source_position(location)
-    yield ("{}:{}:{}: ".format(*position) if position else "") + f"{severity}: {message}"
+    yield f"{where(location)}{severity}: {message}"
     if position and severity != "note" and (source := linecache.getline(*position[:2]).strip()):
         yield f"    {source}"
 

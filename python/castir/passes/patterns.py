@@ -15,7 +15,7 @@ from castir.builder.scope import Scope
 from castir.casters.handles import is_live, live_operation
 from castir.casters.slots import AnyValue
 from castir.errors import BuildError, entry_point
-from castir.passes.failures import PassError, source_position
+from castir.passes.failures import PassError, name_at
 
 Root: TypeAlias = str | type[ir.OpView]
 
@@ -165,9 +165,7 @@ def _apply(rule: _Rule, op: ir.Operation) -> bool:
     except Exception as error:
         if is_live(op):
             tooling.discard_new_ops(op, previous)
-        position = source_position(location)
-        place = " at {}:{}:{}".format(*position) if position else ""
-        error.add_note(f"In the pattern {_name(rule)}, on the {name}{place}")
+        error.add_note(f"In the pattern {_name(rule)}, on the {name_at(name, location)}")
         raise
 
 

@@ -79,7 +79,7 @@ class Code:
 
 
 class _Caller:
-    """Calls one routine. It is apart from the `Function`, so that no cycle keeps the code alive."""
+    """Calls one routine. It is apart from `CompiledFunction`, so no cycle keeps the code alive."""
 
     def __init__(self, name: str, routine: Routine, code: Code) -> None:
         self.name, self.routine, self.code = name, routine, code

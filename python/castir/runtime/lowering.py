@@ -17,8 +17,8 @@ from castir.passes.execution.survey import (
     has_body,
     is_public,
     top_level,
-    where,
 )
+from castir.passes.failures import where
 from castir.passes.manager import Pass, run_passes
 from castir.passes.plain.reading import is_memref
 from castir.runtime import linker
@@ -116,7 +116,7 @@ class Lowering:
                 short_size=short_sizes[name],
             )
         linked = {name: op for name, op in survey.declared.items() if name not in self.callbacks}
-        self.externals = {name: where(op) for name, op in linked.items()}
+        self.externals = {name: where(op.location) for name, op in linked.items()}
         self.keeps_memory = constants.keeps_buffers(self.module)
         casts = survey.find("builtin.unrealized_conversion_cast")
         self.foreign = (

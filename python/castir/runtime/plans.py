@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from castir.bridge.arrays import integer_range, plain_range
+from castir.bridge.arrays import plain_range
 from castir.runtime.program import Routine
 from castir.runtime.signature import Parameter
 from castir.runtime.stubs import Place, is_by_value
@@ -38,7 +38,7 @@ def _scalar_slot(parameter: Parameter, place: Place, exact: type | None) -> Slot
         _EXACT_IN_FLOAT64,
     )
     if d.kind in "biu":
-        kind, (lowest, highest) = Kind.INTEGER, integer_range(d)
+        kind, (lowest, highest) = Kind.INTEGER, map(int, plain_range(d))
     elif kind is Kind.BITS and d.float_format and d.float_format.has_zero:
         kind, (lowest, highest) = Kind.SMALL_FLOAT, map(int, plain_range(d))
     types = {field: type_ for field, (type_, kinds) in _NUMBERS.items() if kind in kinds}

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from castir.builder import Builder
 from castir.builder.rules import Operand, to_numpy
 from castir.casters.context import Context
 from castir.dtypes import DType, dtype
-from castir.errors import is_internal
+from castir.errors import user_frame
 from castir.taco.formats import Format
 from castir.taco.launch import Compute
 from castir.taco.notation import Access, Expression, IndexVar
@@ -112,9 +111,7 @@ class _Reading:
 
 def _name(thing: Any) -> str:
     """Return the name that `thing` was given, or else that of the user's variable for it."""
-    frame = sys._getframe()
-    while frame.f_back and is_internal(frame.f_code):
-        frame = frame.f_back
+    frame = user_frame()
     variables = [*frame.f_locals.items(), *frame.f_globals.items()] if not thing.is_named else []
     return next((name for name, value in variables if value is thing), str(thing.name))
 

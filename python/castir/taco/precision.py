@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from castir.builder.rules import Operand, integer_range, numpy_loop
-from castir.dtypes import DType, dtype, result_type
+from castir.builder.rules import Operand, numpy_loop, promote
+from castir.dtypes import DType, dtype
+from castir.dtypes.core import integer_range
 from castir.errors import DTypeError
 from castir.taco.terms import Term
 
@@ -57,7 +58,7 @@ def compute_dtype(term: Term, operands: Sequence[Operand], left: DType) -> DType
     kinds = [*operands, *([int] if "coordinate" in ops else [])]
     if not any(isinstance(kind, DType) for kind in kinds):
         kinds.append(left)
-    promoted = result_type(*(kind if isinstance(kind, DType) else kind() for kind in kinds))
+    promoted = promote(kinds)
     if "divide" in ops and promoted.kind in "biu":
         promoted = dtype(numpy_loop(np.divide, (promoted, promoted)).outputs[0])
     if promoted.is_bool and ops & {"subtract", "negative"}:

@@ -3,13 +3,12 @@
 import importlib.metadata
 import inspect
 import subprocess
-import sys
 import tempfile
 import tokenize
 from pathlib import Path
 from types import FrameType
 
-from castir.errors import entry_point, is_internal
+from castir.errors import entry_point, user_frame
 
 
 def llvm_tools() -> Path:
@@ -28,9 +27,7 @@ def filecheck(subject: object, checks: str | None = None, *options: str) -> None
     """
     name = "checks"
     if checks is None:
-        caller = sys._getframe()
-        while is_internal(caller.f_code) and caller.f_back:
-            caller = caller.f_back
+        caller = user_frame()
         name, checks = caller.f_code.co_filename, _comments(caller)
     with tempfile.TemporaryDirectory() as folder:
         check_file = Path(folder, "checks")

@@ -9,7 +9,7 @@ import numpy as np
 from mlir import ir
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from castir.builder import rules, scalars, sizes
+from castir.builder import scalars, sizes
 from castir.builder.annotations import resolve_element
 from castir.builder.casts import cast
 from castir.builder.constants import literal
@@ -31,15 +31,16 @@ from castir.builder.value_types import known_dtype
 from castir.builder.vector import Vector, reduce_lanes
 from castir.dtypes import DType
 from castir.dtypes import dtype as find_dtype
+from castir.dtypes.core import integer_range
 from castir.errors import DTypeError
 
 
 def _lowest(d: DType) -> Any:
-    return -math.inf if d.is_floating_point else rules.integer_range(d)[0]
+    return -math.inf if d.is_floating_point else integer_range(d)[0]
 
 
 def _highest(d: DType) -> Any:
-    return math.inf if d.is_floating_point else rules.integer_range(d)[-1]
+    return math.inf if d.is_floating_point else integer_range(d)[-1]
 
 
 class Reduction(NamedTuple):

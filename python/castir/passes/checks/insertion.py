@@ -4,6 +4,7 @@ from mlir import ir
 
 from castir._native.queries import find_ops, operands, ops_in
 from castir.dtypes import dtype
+from castir.dtypes.core import integer_range
 from castir.passes.checks import accesses, shapes  # noqa: F401  They fill RULES.
 from castir.passes.checks.rules import RULES, checks, name_of
 from castir.passes.checks.structured import check_operands
@@ -83,8 +84,8 @@ def _narrowed(op: ir.Operation) -> None:
     if (name := attribute(op, "castir.checked")) is None:
         return
     target, number = dtype(name.value), folded(operands(op)[0])
-    low = -(1 << target.value_bits - 1) if target.is_signed else 0
-    high = min(low + (1 << target.value_bits), 2**63) - 1
+    held = integer_range(target)
+    low, high = held[0], min(held[-1], 2**63 - 1)
     fits = all_of(compare("sge", number, low), compare("sle", number, high))
     require(fits, OverflowError, f"Python integer out of bounds for {target}")
 

@@ -6,9 +6,9 @@ from mlir import ir
 
 from castir._native.queries import find_ops, op_names, operands, types_in
 from castir.casters.slots import AnyValue
-from castir.passes.execution.survey import function_type, has_body, is_public, where
+from castir.passes.execution.survey import function_type, has_body, is_public
 from castir.passes.execution.views import lower_expansions
-from castir.passes.failures import PassError
+from castir.passes.failures import PassError, where
 from castir.passes.manager import register_pass, run_unverified
 from castir.passes.plain.arithmetic import compare, select
 from castir.passes.plain.arrays import shape_of, store
@@ -144,7 +144,7 @@ def check_lowered(module: ir.Operation) -> None:
     for name in left or {"builtin.unrealized_conversion_cast"}.intersection(names):
         op = find_ops(module, [name])[0]
         types = dict.fromkeys(str(value.type) for value in (*op.operands, *op.results))
-        lines.append(f"{where(op)}error: no pass lowers '{name}' on ({', '.join(types)})")
+        lines.append(f"{where(op.location)}error: no pass lowers '{name}' on ({', '.join(types)})")
     if lines:
         advice = "lower them with passes=, or with ct.register_lowering"
         raise PassError("\n".join([f"the module has ops that cannot run; {advice}", *lines]))

@@ -7,14 +7,7 @@ from mlir import ir
 
 from castir._native.queries import find_ops
 from castir.casters.slots import AnyValue
-from castir.passes.failures import source_position
 from castir.passes.plain.emitting import create
-
-
-def where(op: ir.Operation) -> str:
-    """Return "file:line:column: " for a message about `op`, or nothing if it has no location."""
-    position = source_position(op.location)
-    return "{}:{}:{}: ".format(*position) if position else ""
 
 
 def symbol_name(op: ir.Operation) -> str:
